@@ -1,0 +1,106 @@
+"""Checking and scaling `X`, whether it is a table, windows or images."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import check_array
+
+from shift_core.model_file import storable
+from shift_core.tables import Table, TableEncoder
+
+Scaling = Literal["standard", "minmax", "none"]
+MAX_VALUES_FOR_SCALING = 20_000_000
+_SCAN_ROWS = 1024
+
+
+def check_inputs(X: Any) -> Table:
+    """A pandas frame or a NumPy array that has rows and columns; the caller's object is not copied."""
+    if not isinstance(X, pd.DataFrame) and hasattr(X, "get_columns"):
+        X = pd.DataFrame({column.name: _from_polars(column) for column in X.get_columns()})
+    if isinstance(X, pd.DataFrame):
+        if X.empty:
+            raise ValueError(f"X is empty: it has shape {X.shape}.")
+        return X
+    if not (isinstance(X, np.ndarray) and X.ndim >= 2 and X.size and X.dtype.kind in "biuf"):
+        X = check_array(X, dtype=None, allow_nd=True, ensure_all_finite=False, input_name="X")
+    if X.ndim > 4:
+        raise ValueError(f"X has shape {X.shape}; expected a table, windows (n, time, series) or images (n, h, w, c).")
+    return np.asarray(X)
+
+
+def _from_polars(column: Any) -> Any:
+    values = column.to_numpy()
+    return pd.Categorical(values) if str(column.dtype).startswith(("Categorical", "Enum")) else values
+
+
+@storable
+@dataclass(frozen=True)
+class InputEncoder:
+    """Tables become scaled float64 matrices. Other arrays are scaled by channel; uint8 ones stay as they are."""
+
+    shape: tuple[int, ...]
+    table: TableEncoder | None
+    is_uint8: bool
+    centre: np.ndarray
+    gain: np.ndarray
+
+    @classmethod
+    def fit(cls, X: Table, scaling: Scaling) -> "InputEncoder":
+        stride = 1 + X.size // MAX_VALUES_FOR_SCALING
+        if X.ndim > 2:
+            _check_finite(X)
+            is_uint8 = bool(X.dtype == np.uint8)
+            channels = X[:: len(X) if is_uint8 else stride].reshape(-1, X.shape[-1]).astype(float)
+            return cls(X.shape[1:], None, is_uint8, *_centre_and_gain(channels, "none" if is_uint8 else scaling))
+        table = TableEncoder.fit(X)
+        features = table.transform(X[::stride])
+        if not features.shape[1]:
+            raise ValueError("X has no usable column: every one is text that never repeats, like an ID.")
+        centre, gain = _centre_and_gain(features, scaling)
+        # Flags keep their unit step, so that a rare category does not become an outlier.
+        gain[table.n_continuous :] = gain[table.n_continuous :] > 0
+        return cls(X.shape[1:], table, False, centre, gain)
+
+    def transform(self, X: Table, owner: str = "the model") -> np.ndarray:
+        if self.table is not None:
+            X = self.table.select(X)
+        if X.ndim == 2 == len(self.shape) + 1 and X.shape[1:] != self.shape:
+            raise ValueError(f"X has {X.shape[1]} features, but {owner} is expecting {self.shape[0]} features as input.")
+        if X.shape[1:] != self.shape:
+            raise ValueError(f"Each row of X has shape {X.shape[1:]}, but {owner} was fitted on {self.shape}.")
+        if self.table is not None:
+            features = self.table.transform(X)
+            features -= self.centre
+            features *= self.gain
+            return features
+        if self.is_uint8:
+            if X.dtype != np.uint8:
+                raise ValueError(f"X has dtype {X.dtype}, but {owner} was fitted on uint8 values from 0 to 255.")
+            return X
+        _check_finite(X)
+        starts = range(0, len(X), _SCAN_ROWS)
+        return np.concatenate([((X[i : i + _SCAN_ROWS] - self.centre) * self.gain).astype(np.float32) for i in starts])
+
+
+def _check_finite(X: np.ndarray) -> None:
+    if X.dtype.kind not in "biuf":
+        raise ValueError(f"Windows and images must be numbers, but X has dtype {X.dtype}.")
+    if X.dtype.kind == "f" and not (np.isfinite(X.min()) and np.isfinite(X.max())):
+        raise ValueError("X contains NaN or infinity. Only tables may have gaps, not windows or images.")
+
+
+def _centre_and_gain(values: np.ndarray, scaling: Scaling) -> tuple[np.ndarray, np.ndarray]:
+    """A constant column gets gain 0, so that a later change in it has no effect."""
+    if scaling == "none":
+        return np.zeros(values.shape[1]), np.ones(values.shape[1])
+    if scaling == "minmax":
+        centre, spread = values.min(axis=0), np.ptp(values, axis=0)
+    else:
+        # Trimming stops one wild value from squashing the rest of its column.
+        trimmed = np.clip(values, *np.quantile(values, [0.005, 0.995], axis=0, method="nearest"))
+        centre = trimmed.mean(axis=0)
+        spread = np.where(np.ptp(trimmed, axis=0) > 0, trimmed.std(axis=0), values.std(axis=0))
+    varies = (np.ptp(values, axis=0) > 0) & (spread > 0)
+    return centre, np.divide(1.0, spread, out=np.zeros_like(spread), where=varies)

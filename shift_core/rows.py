@@ -1,0 +1,55 @@
+"""The encoded data that an estimator's own code works on."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from shift_core.domains import TARGET
+from shift_core.model_file import storable
+
+
+class Rows(NamedTuple):
+    """Inputs, labels `(n, outputs)` with NaN where unknown, domain codes, and which rows only validate."""
+
+    x: np.ndarray
+    y: np.ndarray
+    domain: np.ndarray
+    validation: np.ndarray
+
+    @property
+    def labelled(self) -> np.ndarray:
+        return ~np.isnan(self.y[:, 0])
+
+    @property
+    def in_target(self) -> np.ndarray:
+        return self.domain == TARGET
+
+    @property
+    def trainable(self) -> np.ndarray:
+        return self.labelled & ~self.validation
+
+    def take(self, index: np.ndarray) -> "Rows":
+        return Rows(*(field[index] for field in self))
+
+
+@storable
+class Prediction(NamedTuple):
+    """Mean and standard deviation of a new observation, each `(n, outputs)`."""
+
+    mean: np.ndarray
+    std: np.ndarray
+
+
+@storable
+class HeldOut(NamedTuple):
+    """Predictions for the training rows at `rows`, each made without that row's label."""
+
+    rows: np.ndarray
+    mean: np.ndarray
+    std: np.ndarray
+
+
+def sample_rows(rng: np.random.Generator, mask: np.ndarray, most: int) -> np.ndarray:
+    """Positions of up to `most` random rows among those in `mask`, in ascending order."""
+    rows = np.flatnonzero(mask)
+    return rows if len(rows) <= most else np.sort(rng.choice(rows, most, replace=False))

@@ -1,0 +1,202 @@
+"""The one training loop. It trains several members (seeds or settings) of any objective at once."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple, Protocol
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from tqdm.auto import tqdm
+
+from shift_core.checkpoints import Checkpoints
+from shift_core.types import PyTree
+
+Terms = dict[str, jax.Array]
+History = dict[str, np.ndarray]
+VALIDATION = "validation"
+
+
+class DivergenceError(FloatingPointError):
+    """A loss term stopped being finite."""
+
+
+class Objective(Protocol):
+    """What to minimise. It must be hashable: equal objectives share compiled code.
+
+    `data` is common to all members and `setting` is one member's own. Both are traced, so new values
+    do not recompile. `state` is whatever changes without a gradient, such as batch statistics.
+    """
+
+    def optimiser(self, setting: PyTree) -> optax.GradientTransformation: ...
+
+    def draw(self, data: PyTree, setting: PyTree, key: jax.Array, steps: int) -> PyTree:
+        """Every random choice for `steps` steps, which is far quicker than one draw a step."""
+
+    def terms(self, params: PyTree, state: PyTree, data: PyTree, setting: PyTree, draw: PyTree) -> tuple[Terms, PyTree]:
+        """The weighted loss terms of one step, and the next state."""
+
+
+class Members(NamedTuple):
+    """Every array has a leading axis over the members."""
+
+    params: PyTree
+    state: PyTree
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Validation, progress, checkpoints and the check for divergence happen between rounds."""
+
+    rounds: int
+    steps_per_round: int
+    convolutional: bool = False
+    description: str = "training"
+    progress: bool = False
+    checkpoints: Checkpoints | None = None
+
+
+class Trained(NamedTuple):
+    """Each member at its best round, and `(members, rounds)` values of each loss term."""
+
+    members: Members
+    history: History
+
+
+class _Carry(NamedTuple):
+    params: PyTree
+    state: PyTree
+    moments: PyTree
+
+
+def train(
+    objective: Objective,
+    members: Members,
+    data: PyTree,
+    settings: PyTree,
+    seed: int,
+    plan: Plan,
+    validate: Callable[[Members], np.ndarray] | None = None,
+) -> Trained:
+    """Minimise the sum of the objective's terms.
+
+    `validate` gives each member's error; without it the last round is kept.
+    """
+    count = len(jax.tree.leaves(members.params)[0])
+    data, settings, members = jax.device_put((data, settings, members))
+    carry = _Carry(*members, _initial_moments(objective, members.params, settings))
+    best = members
+    history: History = {}
+    if plan.checkpoints:
+        (carry, best), history = plan.checkpoints.restore((carry, best))
+    done = next(iter(history.values())).shape[1] if history else 0
+
+    # XLA's CPU backend runs convolution gradients about 50 times slower inside a loop or a vmap.
+    run_round = _stepwise_round if plan.convolutional and jax.default_backend() == "cpu" else _scanned_round
+    hidden = not plan.progress
+    for number in tqdm(range(done, plan.rounds), plan.description, plan.rounds, leave=False, disable=hidden, initial=done):
+        seeds = np.random.SeedSequence([seed, number]).generate_state(count)
+        carry, terms = run_round(objective, plan.steps_per_round, carry, data, settings, seeds)
+        terms = jax.device_get(terms)
+        _check_finite(terms, number * plan.steps_per_round)
+        record = {name: values.mean(axis=1) for name, values in terms.items()}
+        latest = Members(carry.params, carry.state)
+        if validate:
+            record[VALIDATION] = validate(latest)
+            _check_finite({VALIDATION: record[VALIDATION][:, None]}, (number + 1) * plan.steps_per_round)
+            lowest = history[VALIDATION].min(axis=1) if history else np.inf
+            best = _select(record[VALIDATION] <= lowest, latest, best)
+        else:
+            best = latest
+        history = {name: np.c_[history.get(name, np.empty((count, 0))), values] for name, values in record.items()}
+        if plan.checkpoints:
+            plan.checkpoints.save((carry, best), history, is_last=number + 1 == plan.rounds)
+    return Trained(jax.device_get(best), history)
+
+
+def over_members(function: Callable[..., PyTree], *trees: PyTree) -> PyTree:
+    """`vmap`, except for a lone member, whose unbatched program is quicker."""
+    if len(jax.tree.leaves(trees)[0]) > 1:
+        return jax.vmap(function)(*trees)
+    return jax.tree.map(lambda array: array[None], function(*jax.tree.map(lambda array: array[0], trees)))
+
+
+def stack_members(trees: list[PyTree]) -> PyTree:
+    return jax.tree.map(lambda *arrays: np.stack(arrays), *trees)
+
+
+@partial(jax.jit, static_argnums=0)
+def _initial_moments(objective: Objective, params: PyTree, settings: PyTree) -> PyTree:
+    return jax.vmap(lambda own, setting: objective.optimiser(setting).init(own))(params, settings)
+
+
+def _step(objective: Objective, data: PyTree, setting: PyTree, carry: _Carry, draw: PyTree) -> tuple[_Carry, Terms]:
+    def loss(params: PyTree) -> tuple[Any, tuple[Terms, PyTree]]:
+        terms, state = objective.terms(params, carry.state, data, setting, draw)
+        return sum(terms.values()), (terms, state)
+
+    gradient, (terms, state) = jax.grad(loss, has_aux=True)(carry.params)
+    updates, moments = objective.optimiser(setting).update(gradient, carry.moments, carry.params)
+    return _Carry(optax.apply_updates(carry.params, updates), state, moments), terms
+
+
+@partial(jax.jit, static_argnums=(0, 1))
+def _scanned_round(
+    objective: Objective, steps: int, carry: _Carry, data: PyTree, settings: PyTree, seeds: np.ndarray
+) -> tuple[_Carry, Terms]:
+    def run(carry: _Carry, setting: PyTree, draws: PyTree) -> tuple[_Carry, Terms]:
+        return jax.lax.scan(partial(_step, objective, data, setting), carry, draws)
+
+    return over_members(run, carry, settings, _draw(objective, steps, data, settings, seeds))
+
+
+@partial(jax.jit, static_argnums=(0, 1))
+def _draw(objective: Objective, steps: int, data: PyTree, settings: PyTree, seeds: np.ndarray) -> PyTree:
+    return over_members(lambda setting, seed: objective.draw(data, setting, jax.random.key(seed), steps), settings, seeds)
+
+
+@partial(jax.jit, static_argnums=0)
+def _numbered_step(
+    objective: Objective, carry: _Carry, data: PyTree, setting: PyTree, draws: PyTree, number: int
+) -> tuple[_Carry, Terms]:
+    return _step(objective, data, setting, carry, jax.tree.map(lambda array: array[number], draws))
+
+
+def _stepwise_round(
+    objective: Objective, steps: int, carry: _Carry, data: PyTree, settings: PyTree, seeds: np.ndarray
+) -> tuple[_Carry, Terms]:
+    everything = carry, settings, _draw(objective, steps, data, settings, seeds)
+    results = []
+    for member in range(len(seeds)):
+        own, setting, draws = _member(everything, member)
+        records = []
+        for number in range(steps):
+            own, terms = _numbered_step(objective, own, data, setting, draws, number)
+            records.append(jax.device_get(terms))
+        results.append((own, stack_members(records)))
+    return stack_members(results)
+
+
+@jax.jit
+def _member(tree: PyTree, member: int) -> PyTree:
+    return jax.tree.map(lambda array: array[member], tree)
+
+
+@jax.jit
+def _select(take_new: np.ndarray, new: Members, old: Members) -> Members:
+    return jax.vmap(lambda take, *pair: jax.tree.map(partial(jnp.where, take), *pair))(take_new, new, old)
+
+
+def _check_finite(terms: dict[str, Any], first_step: int) -> None:
+    values = np.stack(list(terms.values()), axis=-1)
+    broken = ~np.isfinite(values)
+    if not broken.any():
+        return
+    step, member, _ = np.argwhere(broken.transpose(1, 0, 2))[0]
+    names = [name for name, is_broken in zip(terms, broken[member, step], strict=True) if is_broken]
+    message = f"Training diverged at step {first_step + step}: {' and '.join(map(repr, names))} stopped being finite."
+    if step:
+        message += f" One step earlier the largest term was {list(terms)[np.argmax(np.abs(values[member, step - 1]))]!r}."
+    raise DivergenceError(f"{message} Lower the learning rate or that term's weight.")
