@@ -39,7 +39,7 @@ class ShiftEstimator(RegressorMixin, BaseEstimator, ABC):
     def _predict_mean(self, x: np.ndarray, domain: np.ndarray) -> np.ndarray:
         return self._predict(x, domain).mean
 
-    def _scaling(self) -> tuple[Scaling, bool]:
+    def _scaling(self, row_axes: int) -> tuple[Scaling, bool]:
         """How to scale the inputs, and whether to standardise the labels."""
         return "standard", True
 
@@ -69,7 +69,7 @@ class ShiftEstimator(RegressorMixin, BaseEstimator, ABC):
         labelled = ~np.isnan(y.reshape(len(y), -1)[:, 0])
         held = _check_validation(validation, labelled)
 
-        scaling, standardise = self._scaling()
+        scaling, standardise = self._scaling(X.ndim - 1)
         self.encoder_ = InputEncoder.fit(X[~held] if held.any() else X, scaling)
         self.scaler_ = LabelScaler.fit(y, labelled & ~held, standardise)
         self.n_features_in_ = X.shape[1]

@@ -1,5 +1,7 @@
 """Small array functions whose naive forms have a trap."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -37,10 +39,11 @@ def label_distances(labels: Array) -> jax.Array:
     return safe_sqrt(jnp.sum((labels[:, None] - labels) ** 2, axis=-1))
 
 
-def soft_clip(x: np.ndarray, limit: float = 3.0) -> np.ndarray:
-    """Leave values within ±limit alone and compress the rest logarithmically."""
-    inner = np.clip(x, -limit, limit)
-    return inner + np.sign(x) * np.log1p(np.abs(x - inner))
+def soft_clip(x: Array, limit: float = 3.0) -> Any:
+    """Leave values within ±limit alone and compress the rest logarithmically, on the host or the device."""
+    xp: Any = np if isinstance(x, np.ndarray) else jnp
+    inner = xp.clip(x, -limit, limit)
+    return inner + xp.sign(x) * xp.log1p(xp.abs(x - inner))
 
 
 def as_float(x: Array) -> jax.Array:

@@ -1,0 +1,122 @@
+"""SCR as a scikit-learn regressor."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from scr_jax.fitting import Trainer
+from scr_jax.methods import parse_method
+from scr_jax.network import Network
+from scr_jax.persistence import Persistence
+from scr_jax.recipes import RECIPES, Recipe, make_recipe
+from scr_jax.selection import fit_ensemble
+from shift_core.base import ShiftEstimator
+from shift_core.inputs import Scaling
+from shift_core.intervals import Spread
+from shift_core.model_file import storable
+from shift_core.rows import HeldOut, Prediction, Rows
+
+_SHORTCUTS = ("model", "alpha", "beta", "bandwidth", "epochs", "steps", "batch_size", "learning_rate", "n_members")
+
+
+@storable
+class SCRRegressor(ShiftEstimator):
+    """Spectral Contrastive Regression, for when there are no rows from the new domain.
+
+    It minimises MSE(real) + MSE(mixed) + α·L_std + β·L_svd, where C-Mixup makes the mixed batch.
+
+    Args:
+        recipe: "paper" trains one network with C-Mixup and then fine-tunes it. "default" validates a
+            few settings, on held-out domains if there are several, and trains an ensemble.
+        method: "scr", or another method of the paper's tables, like "erm", "c_mixup" or "ft+rml".
+        model: A name in `scr_jax.models.MODELS`, a Flax NNX module that maps a batch to features, or
+            a function of `(input_shape, rngs)` that makes one.
+        alpha, beta, bandwidth, epochs, steps, batch_size, learning_rate, n_members: Override the
+            recipe's value; see `scr_jax.recipes.Recipe`.
+        settings: Overrides of any other field of the recipe.
+        target_domain: The label in `sample_domain` that marks the target.
+        checkpoint_dir: A folder from which a killed fit resumes, given the same seed and data.
+        progress: Show a progress bar.
+        random_state: Seeds everything.
+
+    Attributes:
+        history_: For each stage, each weighted loss term and the validation error, `(members, rounds)`.
+        candidate_shares_: Each candidate setting with its share of the ensemble.
+    """
+
+    def __init__(
+        self,
+        recipe: str = "default",
+        *,
+        method: str = "scr",
+        model: Any = None,
+        alpha: float | None = None,
+        beta: float | None = None,
+        bandwidth: float | None = None,
+        epochs: int | None = None,
+        steps: int | None = None,
+        batch_size: int | None = None,
+        learning_rate: float | None = None,
+        n_members: int | None = None,
+        settings: dict[str, Any] | None = None,
+        target_domain: Any = None,
+        checkpoint_dir: str | Path | None = None,
+        progress: bool = False,
+        random_state: Any = None,
+    ) -> None:
+        self.recipe = recipe
+        self.method = method
+        self.model = model
+        self.alpha = alpha
+        self.beta = beta
+        self.bandwidth = bandwidth
+        self.epochs = epochs
+        self.steps = steps
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.n_members = n_members
+        self.settings = settings
+        self.target_domain = target_domain
+        self.checkpoint_dir = checkpoint_dir
+        self.progress = progress
+        self.random_state = random_state
+
+    def features(self, X: Any) -> np.ndarray:
+        """F, the input of the last linear layer, from the first member."""
+        x, _ = self._encode(X, None)
+        return self.network_.features({name: value[:1] for name, value in self.values_.items()}, x)[:, 0]
+
+    def _recipe(self, row_axes: int) -> Recipe:
+        given = {name: getattr(self, name) for name in _SHORTCUTS if getattr(self, name) is not None}
+        return make_recipe(self.recipe, row_axes, (self.settings or {}) | given)
+
+    def _scaling(self, row_axes: int) -> tuple[Scaling, bool]:
+        recipe = self._recipe(row_axes)
+        # ResNet-18 applies ImageNet's own scaling, and a sigmoid cannot reach standardised labels.
+        return "none" if recipe.model == "resnet18" else recipe.scaling, recipe.standardise_labels and not recipe.sigmoid
+
+    def _fit(self, rows: Rows, rng: np.random.Generator) -> HeldOut:
+        recipe = self._recipe(rows.x.ndim - 1)
+        options = tuple((name, tuple(v) if isinstance(v, list) else v) for name, v in recipe.model_options.items())
+        self.network_ = Network(recipe.model, options, rows.x.shape[1:], rows.y.shape[1], recipe.sigmoid)
+        forecasts = recipe.model == RECIPES["default"][2]["model"]
+        self.persistence_ = Persistence.find(rows, self.encoder_, self.scaler_) if forecasts else None
+        learned = rows._replace(y=self.persistence_.changes(rows.x, rows.y)) if self.persistence_ else rows
+        label_scale = float(self.scaler_.scale.mean()) * (self.persistence_.step if self.persistence_ else 1)
+
+        trainer = Trainer(self.network_, parse_method(self.method), learned, label_scale, self.progress, self.checkpoint_dir)
+        final, shares, checked = fit_ensemble(trainer, recipe, rng)
+        self.values_, self.history_ = final.values, final.history
+        self.candidate_shares_ = list(zip(recipe.candidates or [{}], shares.tolist(), strict=True))
+        mean = self._levels(rows.x[checked.rows], checked.mean)
+        self.spread_ = Spread.fit(rows.y[checked.rows], mean, checked.disagreement)
+        return HeldOut(checked.rows, mean, self.spread_.std(mean, checked.disagreement))
+
+    def _predict(self, x: np.ndarray, domain: np.ndarray) -> Prediction:
+        members = self.network_.predict(self.values_, x).astype(float)
+        mean = self._levels(x, members.mean(axis=1))
+        return Prediction(mean, self.spread_.std(mean, members.var(axis=1)))
+
+    def _levels(self, x: np.ndarray, learned: np.ndarray) -> np.ndarray:
+        return self.persistence_.values(x, learned) if self.persistence_ else learned.astype(float)

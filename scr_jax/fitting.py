@@ -1,0 +1,174 @@
+"""Training a set of members, each with its own settings and held-out rows, through a method's stages."""
+
+import math
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from scr_jax.methods import Method
+from scr_jax.network import Network
+from scr_jax.objectives import Data, SCRObjective, Setting
+from scr_jax.optimisers import OPTIMISERS
+from scr_jax.recipes import Recipe
+from scr_jax.terms import TERMS
+from shift_core.checkpoints import Checkpoints
+from shift_core.metrics import pearson
+from shift_core.names import look_up, unknown_name
+from shift_core.networks.functional import is_convolutional
+from shift_core.padding import bucket, pad_rows
+from shift_core.rows import Rows, sample_rows
+from shift_core.training import History, Members, Plan, stack_members, train
+from shift_core.types import Params
+
+MAX_VALIDATION_ROWS = 4096
+MAX_PADDED_BYTES = 2**26
+MAX_DOMAINS, MIN_ROWS_PER_DOMAIN = 32, 4
+DEFAULT_BANDWIDTH_SHARE = 0.25
+
+
+class Member(NamedTuple):
+    """`held` masks the rows that validate this member instead of training it."""
+
+    recipe: Recipe
+    held: np.ndarray
+
+
+class Fitted(NamedTuple):
+    """Trained values, and every member's predictions `(rows, members, outputs)` at `rows`.
+
+    `held` says, for the same rows and members, which predictions are held-out ones.
+    """
+
+    values: Params
+    history: list[History]
+    rows: np.ndarray
+    predictions: np.ndarray
+    held: np.ndarray
+
+
+@dataclass(frozen=True)
+class Trainer:
+    network: Network
+    method: Method
+    rows: Rows
+    label_scale: float
+    progress: bool
+    checkpoint_dir: str | Path | None
+
+    def fit(self, members: list[Member], rng: np.random.Generator) -> Fitted:
+        """Members may differ only in the `TUNABLE` settings."""
+        recipe = members[0].recipe
+        held = np.column_stack([member.held for member in members])
+        checked = self._checked_rows(held.any(axis=1), rng)
+        x_checked, y_checked, held = self.rows.x[checked], self.rows.y[checked], held[checked]
+
+        def validate(current: Members) -> np.ndarray:
+            predictions = self.network.predict(current.params | current.state.statistics, x_checked)
+            pairs = [(y_checked[own], predictions[own, number]) for number, own in enumerate(held.T)]
+            if recipe.select_by == "correlation":
+                return np.array([-(pearson(*pair) ** 2) for pair in pairs])
+            return np.array([np.mean((y - predicted) ** 2) if len(y) else 0.0 for y, predicted in pairs])
+
+        params, statistics = self.network.initialise(rng.integers(2**31, size=len(members)), recipe.weights)
+        if "backbone.frequency" in statistics:
+            statistics["backbone.frequency"] = np.array([member.recipe.wave_frequency for member in members], np.float32)
+        data, history = self._data(), []
+        for number, objective in enumerate(self._stages(recipe)):
+            plan = self._plan(recipe, objective)
+            settings = stack_members([self._setting(member, objective, plan, number, len(data.x)) for member in members])
+            start = Members(params, jax.vmap(objective.initial_state, axis_size=len(members))(statistics))
+            seed = int(rng.integers(2**31))
+            if self.checkpoint_dir:
+                identity = repr((objective, plan.rounds, plan.steps_per_round, recipe.select_by, seed))
+                plan = replace(plan, checkpoints=Checkpoints(self.checkpoint_dir, identity, (start, data, settings, checked)))
+            trained = train(objective, start, data, settings, seed, plan, validate if len(checked) else None)
+            params, statistics = trained.members.params, trained.members.state.statistics
+            history.append(trained.history)
+        values = params | statistics
+        predictions = self.network.predict(values, x_checked) if len(checked) else np.empty((0, len(members), self.network.outputs))
+        return Fitted(values, history, checked, predictions, held)
+
+    def _checked_rows(self, held: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        if self.rows.validation.any():
+            return np.flatnonzero(held)
+        return np.union1d(*(sample_rows(rng, held & part, MAX_VALIDATION_ROWS) for part in (self.rows.in_target, ~self.rows.in_target)))
+
+    def _data(self) -> Data:
+        x = self.rows.x if self.rows.x.dtype == np.uint8 else self.rows.x.astype(np.float32, copy=False)
+        size = bucket(len(x), 256) if x.nbytes < MAX_PADDED_BYTES else len(x)
+        target = np.flatnonzero(self.rows.in_target & ~self.rows.validation) if self.method.needs("target") else np.zeros(1, int)
+        if not len(target):
+            raise ValueError(f"{' and '.join(self.method.terms)} needs target rows; mark some in sample_domain.")
+        y = np.nan_to_num(self.rows.y).astype(np.float32)
+        return Data(pad_rows(x, size), pad_rows(y, size), pad_rows(target, bucket(len(target))), np.asarray(len(target)))
+
+    def _stages(self, recipe: Recipe) -> list[SCRObjective]:
+        look_up("optimiser", recipe.optimiser, OPTIMISERS)
+        method, batch_size, domains = self.method, recipe.batch_size, 0
+        if method.needs("domains"):
+            domains = min(len(np.unique(self.rows.domain[self.rows.trainable])), MAX_DOMAINS)
+            if domains < 2:
+                raise ValueError(f"{' and '.join(method.terms)} needs labelled rows from two or more domains.")
+            batch_size = domains * max(MIN_ROWS_PER_DOMAIN, batch_size // domains)
+        uses_real = not method.partners or method.fine_tunes or bool(method.terms) or not recipe.two_stages
+        has_others = bool(method.partners) or method.needs("target")
+        last = SCRObjective(
+            network=self.network,
+            method=method,
+            optimiser_name=recipe.optimiser,
+            batch_size=batch_size,
+            other_rows=math.ceil(min(recipe.mixed_share, 1) * batch_size) * has_others,
+            mix_at=method.mix_at or recipe.mix_at,
+            uses_real=uses_real,
+            scale_free=recipe.scale_free,
+            by_epoch=recipe.steps is None,
+            domains=domains,
+            frozen=(),
+        )
+        if not (method.fine_tunes and recipe.two_stages):
+            return [last]
+        frozen = tuple(f"backbone.{name}." for name in getattr(self.network.outline.backbone, "frozen", ()))
+        return [replace(last, method=Method(method.partners), uses_real=False), replace(last, frozen=frozen)]
+
+    def _plan(self, recipe: Recipe, objective: SCRObjective) -> Plan:
+        if recipe.steps is None:
+            rounds, steps = recipe.epochs, max(1, int(self.rows.trainable.sum()) // objective.batch_size)
+        else:
+            rounds = math.ceil(recipe.steps / recipe.steps_per_check)
+            steps = math.ceil(recipe.steps / rounds)
+        return Plan(rounds, steps, is_convolutional(self.network.outline), "SCR", self.progress)
+
+    def _setting(self, member: Member, objective: SCRObjective, plan: Plan, stage: int, size: int) -> Setting:
+        recipe, y = member.recipe, self.rows.y
+        own = np.flatnonzero(self.rows.trainable & ~member.held)
+        group = np.searchsorted(np.unique(self.rows.domain[self.rows.trainable]), self.rows.domain[own]) % MAX_DOMAINS
+        spread = float(np.sqrt(y[own].var(axis=0).sum()))
+        bandwidth = DEFAULT_BANDWIDTH_SHARE * spread if recipe.bandwidth is None else recipe.bandwidth / self.label_scale
+        return Setting(
+            rows=pad_rows(own[np.argsort(y[own, 0], kind="stable")], size),
+            count=np.asarray(len(own)),
+            domain_rows=pad_rows(own[np.argsort(group, kind="stable")], size) if objective.domains else own[:1],
+            domain_edges=np.searchsorted(np.sort(group), np.arange(objective.domains + 1)),
+            learning_rate=_number((recipe.fine_tuning_rate if stage else None) or recipe.learning_rate),
+            weight_decay=_number(recipe.weight_decay),
+            steps=_number(plan.rounds * plan.steps_per_round),
+            bandwidth=_number(max(bandwidth, 1e-12)),
+            concentration=_number(recipe.mixup_concentration),
+            weights=self._weights(recipe, objective),
+        )
+
+    def _weights(self, recipe: Recipe, objective: SCRObjective) -> dict[str, np.ndarray]:
+        weights = {"mse": 1.0, "mixed_mse": recipe.mixed_weight}
+        for name in objective.method.terms:
+            weight = TERMS[name].weight
+            weights[name] = getattr(recipe, weight) if isinstance(weight, str) else weight
+        for name in recipe.term_weights.keys() - {*weights, *TERMS}:
+            raise unknown_name("term", name, [*weights, *TERMS])
+        return {name: _number(recipe.term_weights.get(name, weight)) for name, weight in weights.items()}
+
+
+def _number(value: float) -> np.ndarray:
+    return np.asarray(value, np.float32)

@@ -1,0 +1,105 @@
+"""A backbone with a linear head, as pure functions that are compiled once per architecture."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+
+from scr_jax.models import MODELS
+from scr_jax.models.resnet import pretrained_values
+from shift_core.model_file import storable
+from shift_core.networks import functional
+from shift_core.networks.layers import Mix, dense, no_mix
+from shift_core.numerics import as_float
+from shift_core.padding import map_blocks
+from shift_core.training import over_members
+from shift_core.types import Array, Params
+
+
+class Regressor(nnx.Module):
+    def __init__(self, network: "Network", rngs: nnx.Rngs) -> None:
+        registry = {name: partial(model, **dict(network.options)) for name, model in MODELS.items()}
+        self.backbone = functional.build_backbone(network.model, registry, network.input_shape, rngs)
+        self.head = dense(functional.feature_count(self.backbone, network.input_shape), network.outputs, rngs)
+        self.sigmoid = network.sigmoid
+        if self.sigmoid:
+            self.head.kernel[...] = 0.01 * jax.random.normal(rngs.params(), self.head.kernel.shape)
+            self.head.bias[...] = jnp.zeros(network.outputs)
+
+    def __call__(
+        self, x: Array, mix: Mix = no_mix, mix_at: str = "input", adjust: Callable[[jax.Array], jax.Array] = no_mix
+    ) -> tuple[jax.Array, jax.Array]:
+        """Features and predictions. A backbone with no hidden mixing point has its input mixed."""
+        x = as_float(x)
+        hidden = mix_at == "hidden" and functional.can_mix(self.backbone)
+        features = self.backbone(x, mix=mix) if hidden else self.backbone(mix(x))
+        predictions = self.head(adjust(features))
+        if hasattr(self.backbone, "shortcut") and x.shape[-1] == predictions.shape[-1]:
+            predictions += self.backbone.shortcut(mix(x))
+        return features, nnx.sigmoid(predictions) if self.sigmoid else predictions
+
+
+@storable
+@dataclass(frozen=True)
+class Network:
+    model: Any
+    options: tuple[tuple[str, Any], ...]
+    input_shape: tuple[int, ...]
+    outputs: int
+    sigmoid: bool
+
+    def bind(self, values: Params, key: jax.Array | None = None) -> Regressor:
+        """The module with these values; in training mode if given a key for its dropout."""
+        module = Regressor(self, nnx.Rngs(0 if key is None else key))
+        return functional.with_values(module, values, training=key is not None)
+
+    @property
+    def outline(self) -> Regressor:
+        """The module with shapes in place of values."""
+        return _outline(self)
+
+    def initialise(self, seeds: np.ndarray, weights: str | None) -> tuple[Params, Params]:
+        """Parameters and statistics, with a leading axis over the seeds."""
+        groups = jax.device_get(_initialise(self, seeds))
+        for short_name, array in (pretrained_values(weights) if weights else {}).items():
+            name = f"backbone.{short_name}"
+            group = next((group for group in groups if name in group and group[name].shape[1:] == array.shape), None)
+            if group is None:
+                raise ValueError(f"The weights {weights!r} do not fit this model: it has no {short_name} of {array.shape}.")
+            group[name] = np.repeat(array[None].astype(np.float32), len(seeds), axis=0)
+        return groups
+
+    def predict(self, values: Params, x: np.ndarray) -> np.ndarray:
+        """Predictions `(rows, members, outputs)`."""
+        return self._in_blocks(partial(_forward, self, 1, values), x)
+
+    def features(self, values: Params, x: np.ndarray) -> np.ndarray:
+        """Features `(rows, members, features)`."""
+        return self._in_blocks(partial(_forward, self, 0, values), x)
+
+    def _in_blocks(self, function: Callable[[np.ndarray], jax.Array], x: np.ndarray) -> np.ndarray:
+        return map_blocks(function, x, 512 if x.ndim == 2 else 128)
+
+
+@cache
+def _outline(network: Network) -> Regressor:
+    return nnx.eval_shape(lambda: Regressor(network, nnx.Rngs(0)))
+
+
+@partial(jax.jit, static_argnums=0)
+def _initialise(network: Network, seeds: np.ndarray) -> tuple[Params, Params]:
+    def one(seed: jax.Array) -> tuple[Params, Params]:
+        module = Regressor(network, nnx.Rngs(jax.random.key(seed)))
+        return functional.parameters(module), functional.statistics(module)
+
+    return over_members(one, seeds)
+
+
+@partial(jax.jit, static_argnums=(0, 1))
+def _forward(network: Network, output: int, values: Params, x: np.ndarray) -> jax.Array:
+    return over_members(lambda own: network.bind(own)(x)[output], values).swapaxes(0, 1)

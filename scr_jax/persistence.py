@@ -1,0 +1,44 @@
+"""Forecasting the change from a window's last value, instead of the value itself."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shift_core.inputs import InputEncoder
+from shift_core.labels import LabelScaler
+from shift_core.model_file import storable
+from shift_core.rows import Rows
+
+MAX_UNEXPLAINED_SHARE = 0.5
+
+
+@storable
+@dataclass(frozen=True)
+class Persistence:
+    """The last values in the units of the scaled labels, and the typical size of the change."""
+
+    slope: np.ndarray
+    offset: np.ndarray
+    step: float
+
+    @classmethod
+    def find(cls, rows: Rows, encoder: InputEncoder, scaler: LabelScaler) -> "Persistence | None":
+        """None unless there is one output per series and repeating the last value explains most of it."""
+        if rows.x.ndim != 3 or rows.x.shape[2] != rows.y.shape[1] or encoder.is_uint8:
+            return None
+        spread = np.divide(1, encoder.gain, out=np.zeros_like(encoder.gain), where=encoder.gain > 0)
+        unit = cls(spread / scaler.scale, (encoder.centre - scaler.centre) / scaler.scale, 1.0)
+        y = rows.y[rows.trainable]
+        unexplained = np.mean((y - unit.last(rows.x)[rows.trainable]) ** 2)
+        if not 0 < unexplained < MAX_UNEXPLAINED_SHARE * y.var(axis=0).mean():
+            return None
+        return cls(unit.slope, unit.offset, float(np.sqrt(unexplained)))
+
+    def last(self, x: np.ndarray) -> np.ndarray:
+        return x[:, -1] * self.slope + self.offset
+
+    def changes(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return (y - self.last(x)) / self.step
+
+    def values(self, x: np.ndarray, changes: np.ndarray) -> np.ndarray:
+        return self.last(x) + self.step * changes

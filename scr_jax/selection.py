@@ -1,0 +1,76 @@
+"""Choosing among a recipe's candidates, then training the final ensemble."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from scr_jax.fitting import Fitted, Member, Trainer
+from scr_jax.recipes import Recipe
+from shift_core.folds import MIN_TARGET_LABELS, assign_folds, validation_scheme
+from shift_core.rows import Rows
+from shift_core.stacking import steady_weights
+
+TRIAL_FOLDS = 3
+TRIAL_STEP_SHARE = 0.4
+MIN_FINAL_FOLDS = 8
+
+
+class Checked(NamedTuple):
+    """Held-out predictions at `rows`, and the variance among all members there."""
+
+    rows: np.ndarray
+    mean: np.ndarray
+    disagreement: np.ndarray
+
+
+class Selection(NamedTuple):
+    final: Fitted
+    shares: np.ndarray
+    checked: Checked
+
+
+def fit_ensemble(trainer: Trainer, recipe: Recipe, rng: np.random.Generator) -> Selection:
+    """Short trials share the members out among the candidates; each member then stops early on its own fold."""
+    rows = trainer.rows
+    candidates = [replace(recipe, **changes) for changes in recipe.candidates] or [recipe]
+    by_domain = validation_scheme(rows) == "domains" and not rows.validation.any() and not trainer.method.needs("domains")
+    shares, checked = np.ones(1), None
+    if len(candidates) > 1 or (by_domain and recipe.n_members > 1):
+        shares, checked = _run_trials(trainer, candidates, by_domain, rng)
+
+    positions = (np.arange(recipe.n_members) + 0.5) / recipe.n_members
+    chosen = np.searchsorted(np.cumsum(shares), positions)
+    held = _held_rows(rows, assign_folds(rows, "rows", max(recipe.n_members, MIN_FINAL_FOLDS), rng), recipe.n_members)
+    final = trainer.fit([Member(candidates[number], mask) for number, mask in zip(chosen, held, strict=True)], rng)
+    if checked is None or not by_domain:
+        checked = Checked(final.rows, _held_out_mean(final.predictions, final.held), final.predictions.var(axis=1))
+    in_target = rows.in_target[checked.rows]
+    if in_target.sum() >= MIN_TARGET_LABELS:
+        checked = Checked(*(field[in_target] for field in checked))
+    return Selection(final, shares, checked)
+
+
+def _run_trials(
+    trainer: Trainer, candidates: list[Recipe], by_domain: bool, rng: np.random.Generator
+) -> tuple[np.ndarray, Checked | None]:
+    rows = trainer.rows
+    fold = assign_folds(rows, "domains" if by_domain else "rows", TRIAL_FOLDS, rng)
+    if fold.max() < 0 and not rows.validation.any():
+        return np.full(len(candidates), 1 / len(candidates)), None
+    held = _held_rows(rows, fold, max(fold.max() + 1, 1))
+    short = [replace(recipe, steps=recipe.steps and max(1, int(TRIAL_STEP_SHARE * recipe.steps))) for recipe in candidates]
+    trials = trainer.fit([Member(recipe, mask) for recipe in short for mask in held], rng)
+    by_candidate = np.split(trials.predictions, len(candidates), axis=1)
+    means = np.stack([_held_out_mean(own, trials.held[:, : len(held)]) for own in by_candidate], axis=-1)
+    shares = steady_weights(means - rows.y[trials.rows][..., None], rng)
+    disagreement = np.stack([own.var(axis=1) for own in by_candidate], axis=-1) @ shares
+    return shares, Checked(trials.rows, means @ shares, disagreement)
+
+
+def _held_rows(rows: Rows, fold: np.ndarray, count: int) -> list[np.ndarray]:
+    return [rows.validation if rows.validation.any() else fold == number for number in range(count)]
+
+
+def _held_out_mean(predictions: np.ndarray, held: np.ndarray) -> np.ndarray:
+    return np.mean(predictions, axis=1, where=held[..., None])
