@@ -53,3 +53,9 @@ def sample_rows(rng: np.random.Generator, mask: np.ndarray, most: int) -> np.nda
     """Positions of up to `most` random rows among those in `mask`, in ascending order."""
     rows = np.flatnonzero(mask)
     return rows if len(rows) <= most else np.sort(rng.choice(rows, most, replace=False))
+
+
+def target_first_sample(rng: np.random.Generator, in_target: np.ndarray, most: int) -> np.ndarray:
+    """Up to `most` positions, sources before the target, which may take half of them or what is left over."""
+    target = sample_rows(rng, in_target, max(most // 2, most - int(np.sum(~in_target))))
+    return np.r_[sample_rows(rng, ~in_target, most - len(target)), target]

@@ -1,0 +1,115 @@
+"""A fitted GP with its label map, and the weighted mixture of several."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from dino.covariances.base import Covariance
+from dino.posterior import Posterior
+from dino.solvers import condition
+from dino.solvers.exact import held_out_residuals, solve_exact
+from dino.warp import LabelMap
+from shift_core.folds import assign_folds, validation_scheme
+from shift_core.model_file import storable
+from shift_core.rows import HeldOut, Prediction, Rows, sample_rows, target_first_sample
+from shift_core.types import Params
+
+MAX_CHECKED_ROWS = 1000
+MAX_ROWS_FOR_CHECKS = 3000
+DOMAIN_FOLDS = 5
+
+
+class Hypothesis(NamedTuple):
+    """A GP that is ready to be conditioned on the training rows in the mask `uses`."""
+
+    covariance: Covariance
+    params: Params
+    labels: LabelMap
+    uses: np.ndarray
+    weight: float = 1.0
+
+
+@storable
+@dataclass(frozen=True)
+class Expert:
+    """`typical_variance` stands in for each row's own when undoing a warp, so that a mean needs no solve."""
+
+    posterior: Posterior
+    labels: LabelMap
+    typical_variance: np.ndarray
+    weight: float
+
+    def mean(self, x: np.ndarray, domain: np.ndarray) -> np.ndarray:
+        return self.labels.moments(self.posterior.mean(x, domain), self.typical_variance)[0]
+
+    def predict(self, x: np.ndarray, domain: np.ndarray) -> Prediction:
+        return self.restore(*self.posterior.marginals(x, domain))
+
+    def restore(self, mean: np.ndarray, variance: np.ndarray) -> Prediction:
+        return Prediction(self.labels.moments(mean, self.typical_variance)[0], self.labels.moments(mean, variance)[1])
+
+
+def mix(experts: list[Expert], predictions: list[Prediction]) -> Prediction:
+    weights = np.array([expert.weight for expert in experts])
+    means, stds = map(np.array, zip(*predictions, strict=True))
+    mean = np.tensordot(weights, means, 1)
+    return Prediction(mean, np.sqrt(np.tensordot(weights, stds**2 + (means - mean) ** 2, 1)))
+
+
+def mixed_covariance(experts: list[Expert], x: np.ndarray, domain: np.ndarray) -> np.ndarray:
+    """`(rows, rows, outputs)`, with noise. A warped expert keeps its GP's correlations."""
+    predictions = [expert.predict(x, domain) for expert in experts]
+    overall = mix(experts, predictions).mean
+    total = np.zeros((len(x), *overall.shape))
+    for expert, (mean, std) in zip(experts, predictions, strict=True):
+        covariance, noise = expert.posterior.joint(x, domain)
+        np.fill_diagonal(covariance, np.maximum(covariance.diagonal(), 0) + noise)
+        stretch, gap = std / np.sqrt(covariance.diagonal())[:, None], mean - overall
+        total += expert.weight * (covariance[..., None] * stretch[:, None] * stretch + gap[:, None] * gap)
+    return total
+
+
+def fit_experts(
+    hypotheses: list[Hypothesis], rows: Rows, max_exact_rows: int, rng: np.random.Generator
+) -> tuple[list[Expert], HeldOut]:
+    """Condition each hypothesis, and predict held-out rows the way that the model will be used."""
+    common = np.logical_and.reduce([hypothesis.uses for hypothesis in hypotheses])
+    sample = _sample(rows, common, min(max_exact_rows, MAX_ROWS_FOR_CHECKS) if common.sum() > max_exact_rows else len(common), rng)
+    checked, fold = _rows_to_check(rows, sample, rng)
+    experts, predictions = [], []
+    for covariance, params, labels, uses, weight in hypotheses:
+        own = _sample(rows, uses, len(uses), rng)
+        modelled = rows._replace(y=labels.forward(np.where(uses[:, None], rows.y, labels.centre)))
+        posterior = condition(covariance, params, modelled.take(own), max_exact_rows, rng)
+        if rows.validation.any():
+            mean, variance = posterior.marginals(rows.x[checked], rows.domain[checked])
+        else:
+            exact = posterior
+            if posterior.inner is not None:
+                extra = sample_rows(rng, uses & ~common, MAX_ROWS_FOR_CHECKS)
+                own = np.r_[extra, sample]
+                exact = solve_exact(covariance, params, modelled.take(own))
+            order = np.argsort(own)
+            residuals, variance = held_out_residuals(exact, order[np.searchsorted(own, checked, sorter=order)], fold)
+            mean = modelled.y[checked] - residuals
+        experts.append(Expert(posterior, labels, np.median(variance, keepdims=True), float(weight)))
+        predictions.append(experts[-1].restore(mean, variance))
+    return experts, HeldOut(checked, *mix(experts, predictions))
+
+
+def _sample(rows: Rows, mask: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:
+    positions = np.flatnonzero(mask)
+    return positions[target_first_sample(rng, rows.in_target[positions], most)]
+
+
+def _rows_to_check(rows: Rows, available: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray | None]:
+    """The rows to hold out, and their folds unless each is left out alone."""
+    if rows.validation.any():
+        return np.flatnonzero(rows.validation), None
+    candidates = rows.take(available)
+    scheme = validation_scheme(candidates)
+    if scheme == "domains":
+        return available, assign_folds(candidates, scheme, DOMAIN_FOLDS, rng)
+    eligible = candidates.in_target if scheme == "target labels" else candidates.labelled
+    return available[sample_rows(rng, eligible, MAX_CHECKED_ROWS)], None

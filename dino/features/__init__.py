@@ -1,0 +1,1 @@
+"""Fixed maps from encoded rows to the flat vectors that a kernel sees."""

@@ -1,0 +1,76 @@
+"""Infinite-width network kernels, built by neural-tangents."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from dino._neural_tangents import stax
+from shift_core.model_file import storable
+from shift_core.names import look_up
+from shift_core.types import Array
+
+KernelFn = Callable[..., Any]
+
+
+@cache
+def relu(depth: int = 6, weight_std: float = 1.5, bias_std: float = 0.05) -> KernelFn:
+    """A fully connected ReLU network. The defaults are the DINO paper's."""
+    layer = stax.Dense(1, weight_std, bias_std)
+    return stax.serial(*[layer, stax.Relu()] * depth, layer)[2]
+
+
+@cache
+def convolutional(depth: int = 3) -> KernelFn:
+    """Strided 3x3 ReLU convolutions under a dense read-out, for images."""
+    layer = stax.Conv(1, (3, 3), (2, 2), "SAME", 1.5, 0.05)
+    return stax.serial(*[layer, stax.Relu()] * depth, stax.Flatten(), stax.Dense(1, 1.5, 0.05))[2]
+
+
+@cache
+def matern() -> KernelFn:
+    """One layer of sine units at a heavy-tailed spread of frequencies, whose NNGP is the Matérn 3/2 kernel."""
+
+    def distance(cov: jax.Array, var1: jax.Array, var2: jax.Array) -> jax.Array:
+        return jnp.sqrt(3 * jnp.maximum(var1 + var2 - 2 * cov, 1e-14))
+
+    def nngp(*moments: jax.Array) -> jax.Array:
+        return (1 + distance(*moments)) * jnp.exp(-distance(*moments))
+
+    def slope(*moments: jax.Array) -> jax.Array:
+        return 3 * jnp.exp(-distance(*moments))
+
+    return stax.serial(stax.Dense(1), stax.Elementwise(nngp_fn=nngp, d_nngp_fn=slope), stax.Dense(1))[2]
+
+
+KERNELS: dict[str, Callable[[], KernelFn]] = {"relu": relu, "convolutional": convolutional, "matern": matern}
+
+
+@storable
+@dataclass(frozen=True)
+class NetworkKernel:
+    """The NNGP or NTK of a named or a `stax` architecture, on flat rows that it views as `shape`."""
+
+    kernel_fn: str | KernelFn = "relu"
+    get: str = "nngp"
+    shape: tuple[int, ...] = (-1,)
+
+    def __call__(self, a: Array, b: Array) -> jax.Array:
+        function = look_up("kernel", self.kernel_fn, KERNELS)() if isinstance(self.kernel_fn, str) else self.kernel_fn
+        with jax.default_matmul_precision("highest"):
+            return function(*(jnp.reshape(rows, (len(rows), *self.shape)) for rows in (a, b)), self.get)
+
+
+def wants_grid(kernel_fn: str | KernelFn | None, row_shape: tuple[int, ...]) -> bool:
+    """Whether the architecture reduces an image or a window to one value itself, as a convolutional one does."""
+    if isinstance(kernel_fn, str) or kernel_fn is None:
+        if kernel_fn == "convolutional" and len(row_shape) != 3:
+            raise ValueError(f"The convolutional kernel needs images (height, width, channels); got rows of {row_shape}.")
+        return kernel_fn == "convolutional"
+    if not callable(kernel_fn):
+        raise TypeError("kernel_fn must be a name, or the third item that stax.serial returns.")
+    rows = jax.ShapeDtypeStruct((2, *row_shape), jnp.float32)
+    return len(row_shape) > 1 and jax.eval_shape(NetworkKernel(kernel_fn, shape=row_shape), rows, rows).ndim == 2

@@ -1,0 +1,112 @@
+"""The one GP posterior, whatever the covariance and the solver. Call it inside `dino.linalg.float64`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import jax
+import numpy as np
+
+from dino.covariances.base import Covariance, Points, embed_points, gram
+from dino.linalg import factorise, solve, whiten
+from shift_core.model_file import storable
+from shift_core.types import Array, Params
+
+BLOCKS_AT_ONCE = 8
+
+
+def posterior_moments(train: Array, cross: Array, test: Array, y: Array) -> tuple[jax.Array, jax.Array]:
+    """Mean and covariance from kernel matrices, for use under `jit`, `vmap` and `grad`.
+
+    Args:
+        train: K(X, X) with the noise on its diagonal.
+        cross: K(X*, X).
+        test: K(X*, X*).
+        y: `(rows, outputs)`.
+    """
+    lower = jax.numpy.linalg.cholesky(train)
+    explained = whiten(lower, cross.T)
+    return cross @ solve(lower, y), test - explained.T @ explained
+
+
+@storable
+@dataclass(frozen=True)
+class Support:
+    """The rows that predictions are expanded in. The factor is large, so it is rebuilt instead of stored."""
+
+    covariance: Covariance
+    params: Params
+    x: np.ndarray
+    domain: np.ndarray
+    noisy: bool
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @cached_property
+    def points(self) -> Points:
+        return self.embed(self.x, self.domain)
+
+    @property
+    def lower(self) -> np.ndarray:
+        return self.factor[0]
+
+    @cached_property
+    def factor(self) -> tuple[np.ndarray, float]:
+        """The Cholesky factor and its jitter."""
+        matrix = self.gram(self.points, self.points)
+        matrix[np.diag_indices_from(matrix)] += self.points.noise if self.noisy else 1e-10 * self.points.variance
+        return factorise(matrix)
+
+    @cached_property
+    def _device_params(self) -> Params:
+        return jax.device_put(self.params)
+
+    def embed(self, x: np.ndarray, domain: np.ndarray) -> Points:
+        return embed_points(self.covariance, self._device_params, x, domain)
+
+    def gram(self, a: Points, b: Points) -> np.ndarray:
+        return gram(self.covariance, self._device_params, a, b)
+
+    def crosses(self, x: np.ndarray, domain: np.ndarray) -> Iterator[tuple[slice, Points, np.ndarray]]:
+        """New rows a few at a time, each part with its covariance to the support."""
+        size = BLOCKS_AT_ONCE * self.covariance.block_rows
+        for part in (slice(start, start + size) for start in range(0, len(x), size)):
+            points = self.embed(x[part], domain[part])
+            yield part, points, self.gram(points, self.points)
+
+
+@storable
+@dataclass(frozen=True)
+class Posterior:
+    """The mean is K(X*, support)·`weights`. `inner` is the inducing solver's second Cholesky factor."""
+
+    support: Support
+    weights: np.ndarray
+    inner: np.ndarray | None
+
+    def mean(self, x: np.ndarray, domain: np.ndarray) -> np.ndarray:
+        return np.concatenate([cross @ self.weights for _, _, cross in self.support.crosses(x, domain)])
+
+    def marginals(self, x: np.ndarray, domain: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's mean and its variance with noise, without a test-by-test matrix."""
+        mean, variance = np.empty((len(x), self.weights.shape[1])), np.empty(len(x))
+        for part, points, cross in self.support.crosses(x, domain):
+            mean[part] = cross @ self.weights
+            change = sum(sign * np.einsum("ij,ij->j", root, root) for sign, root in self._corrections(cross))
+            variance[part] = np.maximum(points.variance + change, 0) + points.noise
+        return mean, variance
+
+    def joint(self, x: np.ndarray, domain: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The covariance of the noise-free function, and each row's noise variance."""
+        points = self.support.embed(x, domain)
+        covariance = self.support.gram(points, points)
+        for sign, root in self._corrections(self.support.gram(points, self.support.points)):
+            covariance += sign * root.T @ root
+        return covariance, points.noise
+
+    def _corrections(self, cross: np.ndarray) -> list[tuple[int, np.ndarray]]:
+        """Signs and matrices R such that the posterior covariance is the prior one plus Σ sign·RᵀR."""
+        explained = whiten(self.support.lower, cross.T)
+        return [(-1, explained)] + ([] if self.inner is None else [(1, whiten(self.inner, explained))])

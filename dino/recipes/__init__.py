@@ -1,0 +1,1 @@
+"""How each recipe of DINO-INIT learns its hyperparameters."""

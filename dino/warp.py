@@ -1,0 +1,68 @@
+"""A learned Box-Cox warp, under which skewed labels and counts are closer to Gaussian."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+
+from shift_core.model_file import storable
+from shift_core.types import Array, Params
+
+PRIOR = {"power": (1.0, 0.25), "gap": (-1.0, 1.0)}
+MIN_POWER, MIN_GAP = 0.05, 0.05
+_NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(15)
+_WEIGHTS /= _WEIGHTS.sum()
+
+
+def box_cox(params: Params, y: Array, lowest: Array) -> tuple[Any, Any]:
+    """Warp standardised labels, with slope one at their mean. Also returns the log slope at each label."""
+    xp: Any = np if isinstance(params["power"], np.ndarray) else jnp
+    power, reach = _power_and_reach(params, lowest, xp)
+    log_ratio = xp.log1p(y / reach)
+    return reach * xp.expm1(power * log_ratio) / power, (power - 1) * log_ratio
+
+
+def _power_and_reach(params: Params, lowest: Array, xp: Any) -> tuple[Any, Any]:
+    """The reach runs from the warp's origin, a little under the lowest label, to the mean."""
+    return xp.clip(params["power"], MIN_POWER, 1), MIN_GAP + xp.exp(params["gap"]) - lowest
+
+
+@storable
+@dataclass(frozen=True)
+class LabelMap:
+    """From labels to the values that a GP models: standardise, then warp if there is a `warp`."""
+
+    centre: np.ndarray
+    scale: np.ndarray
+    lowest: np.ndarray
+    highest: np.ndarray
+    warp: Params | None = None
+
+    @classmethod
+    def fit(cls, y: np.ndarray, reference: np.ndarray | None = None) -> "LabelMap":
+        """Standardise as the `reference` labels ask, or not at all without any."""
+        centre, scale = np.zeros(y.shape[1]), np.ones(y.shape[1])
+        if reference is not None:
+            centre, scale = reference.mean(axis=0), np.where(np.ptp(reference, axis=0) > 0, reference.std(axis=0), 1)
+        return cls(centre, scale, (y.min(axis=0) - centre) / scale, (y.max(axis=0) - centre) / scale)
+
+    def forward(self, y: np.ndarray) -> np.ndarray:
+        standard = (y - self.centre) / self.scale
+        return standard if self.warp is None else box_cox(self.warp, standard, self.lowest)[0]
+
+    def moments(self, mean: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The label's mean and standard deviation, given the GP's Gaussian `(rows, outputs)` and `(rows,)`."""
+        std = np.sqrt(variance).reshape(-1, 1) * np.ones_like(mean)
+        if self.warp is not None:
+            values = self._unwarp(mean + _NODES[:, None, None] * std, self.warp)
+            mean = np.tensordot(_WEIGHTS, values, 1)
+            std = np.sqrt(np.tensordot(_WEIGHTS, (values - mean) ** 2, 1))
+        return self.centre + self.scale * mean, self.scale * std
+
+    def _unwarp(self, warped: np.ndarray, warp: Params) -> np.ndarray:
+        """Straight beyond the labels seen, so that extrapolation does not explode."""
+        power, reach = _power_and_reach(warp, self.lowest, np)
+        inside = np.clip(warped, *box_cox(warp, np.stack([self.lowest, self.highest]), self.lowest)[0])
+        ratio = (1 + power * inside / reach) ** (1 / power)
+        return reach * (ratio - 1) + (warped - inside) * ratio ** (1 - power)
