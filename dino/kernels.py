@@ -64,13 +64,16 @@ class NetworkKernel:
             return function(*(jnp.reshape(rows, (len(rows), *self.shape)) for rows in (a, b)), self.get)
 
 
-def wants_grid(kernel_fn: str | KernelFn | None, row_shape: tuple[int, ...]) -> bool:
-    """Whether the architecture reduces an image or a window to one value itself, as a convolutional one does."""
-    if isinstance(kernel_fn, str) or kernel_fn is None:
-        if kernel_fn == "convolutional" and len(row_shape) != 3:
+def kernel_for_rows(kernel_fn: str | KernelFn, get: str, row_shape: tuple[int, ...]) -> NetworkKernel:
+    """Images and windows keep their grid if the architecture reduces it itself, as a convolutional one does."""
+    on_grid = NetworkKernel(kernel_fn, get, row_shape)
+    if isinstance(kernel_fn, str):
+        keeps_grid = kernel_fn == "convolutional"
+        if keeps_grid and len(row_shape) != 3:
             raise ValueError(f"The convolutional kernel needs images (height, width, channels); got rows of {row_shape}.")
-        return kernel_fn == "convolutional"
-    if not callable(kernel_fn):
+    elif callable(kernel_fn):
+        rows = jax.ShapeDtypeStruct((2, *row_shape), jnp.float32)
+        keeps_grid = len(row_shape) > 1 and jax.eval_shape(on_grid, rows, rows).ndim == 2
+    else:
         raise TypeError("kernel_fn must be a name, or the third item that stax.serial returns.")
-    rows = jax.ShapeDtypeStruct((2, *row_shape), jnp.float32)
-    return len(row_shape) > 1 and jax.eval_shape(NetworkKernel(kernel_fn, shape=row_shape), rows, rows).ndim == 2
+    return on_grid if keeps_grid else NetworkKernel(kernel_fn, get)

@@ -12,19 +12,18 @@ from scr_jax.methods import Method
 from scr_jax.network import Network
 from scr_jax.objectives import Data, SCRObjective, Setting
 from scr_jax.optimisers import OPTIMISERS
-from scr_jax.recipes import Recipe
+from scr_jax.recipes import NETWORK_SETTINGS, Recipe
 from scr_jax.terms import TERMS
 from shift_core.checkpoints import Checkpoints
 from shift_core.metrics import pearson
 from shift_core.names import look_up, unknown_name
 from shift_core.networks.functional import is_convolutional
-from shift_core.padding import bucket, pad_rows
+from shift_core.padding import bucket, device_rows, pad_rows
 from shift_core.rows import Rows, sample_rows
 from shift_core.training import History, Members, Plan, stack_members, train
 from shift_core.types import Params
 
 MAX_VALIDATION_ROWS = 4096
-MAX_PADDED_BYTES = 2**26
 MAX_DOMAINS, MIN_ROWS_PER_DOMAIN = 32, 4
 DEFAULT_BANDWIDTH_SHARE = 0.25
 
@@ -73,8 +72,9 @@ class Trainer:
             return np.array([np.mean((y - predicted) ** 2) if len(y) else 0.0 for y, predicted in pairs])
 
         params, statistics = self.network.initialise(rng.integers(2**31, size=len(members)), recipe.weights)
-        if "backbone.frequency" in statistics:
-            statistics["backbone.frequency"] = np.array([member.recipe.wave_frequency for member in members], np.float32)
+        for name in NETWORK_SETTINGS:
+            if f"backbone.{name}" in statistics:
+                statistics[f"backbone.{name}"] = np.array([getattr(member.recipe, name) for member in members], np.float32)
         data, history = self._data(), []
         for number, objective in enumerate(self._stages(recipe)):
             plan = self._plan(recipe, objective)
@@ -97,13 +97,10 @@ class Trainer:
         return np.union1d(*(sample_rows(rng, held & part, MAX_VALIDATION_ROWS) for part in (self.rows.in_target, ~self.rows.in_target)))
 
     def _data(self) -> Data:
-        x = self.rows.x if self.rows.x.dtype == np.uint8 else self.rows.x.astype(np.float32, copy=False)
-        size = bucket(len(x), 256) if x.nbytes < MAX_PADDED_BYTES else len(x)
         target = np.flatnonzero(self.rows.in_target & ~self.rows.validation) if self.method.needs("target") else np.zeros(1, int)
         if not len(target):
             raise ValueError(f"{' and '.join(self.method.terms)} needs target rows; mark some in sample_domain.")
-        y = np.nan_to_num(self.rows.y).astype(np.float32)
-        return Data(pad_rows(x, size), pad_rows(y, size), pad_rows(target, bucket(len(target))), np.asarray(len(target)))
+        return Data(*device_rows(self.rows.x, self.rows.y), pad_rows(target, bucket(len(target))), np.asarray(len(target)))
 
     def _stages(self, recipe: Recipe) -> list[SCRObjective]:
         look_up("optimiser", recipe.optimiser, OPTIMISERS)
@@ -134,12 +131,10 @@ class Trainer:
         return [replace(last, method=Method(method.partners), uses_real=False), replace(last, frozen=frozen)]
 
     def _plan(self, recipe: Recipe, objective: SCRObjective) -> Plan:
+        options = is_convolutional(self.network.outline), "SCR", self.progress
         if recipe.steps is None:
-            rounds, steps = recipe.epochs, max(1, int(self.rows.trainable.sum()) // objective.batch_size)
-        else:
-            rounds = math.ceil(recipe.steps / recipe.steps_per_check)
-            steps = math.ceil(recipe.steps / rounds)
-        return Plan(rounds, steps, is_convolutional(self.network.outline), "SCR", self.progress)
+            return Plan(recipe.epochs, max(1, int(self.rows.trainable.sum()) // objective.batch_size), *options)
+        return Plan.for_steps(recipe.steps, recipe.steps_per_check, *options)
 
     def _setting(self, member: Member, objective: SCRObjective, plan: Plan, stage: int, size: int) -> Setting:
         recipe, y = member.recipe, self.rows.y
@@ -154,7 +149,7 @@ class Trainer:
             domain_edges=np.searchsorted(np.sort(group), np.arange(objective.domains + 1)),
             learning_rate=_number((recipe.fine_tuning_rate if stage else None) or recipe.learning_rate),
             weight_decay=_number(recipe.weight_decay),
-            steps=_number(plan.rounds * plan.steps_per_round),
+            steps=_number(plan.steps),
             bandwidth=_number(max(bandwidth, 1e-12)),
             concentration=_number(recipe.mixup_concentration),
             weights=self._weights(recipe, objective),

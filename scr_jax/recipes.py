@@ -28,6 +28,8 @@ class Recipe:
         alpha: The weight of L_std.
         beta: The weight of L_svd.
         term_weights: Weights of other terms, by name.
+        wave_frequency: The typical starting frequency of `WaveMLP`'s waves, per standard deviation.
+        input_dropout: The share of cells that `WaveMLP` hides in training.
         select_by: "mse" or "correlation", on the validation rows.
         candidates: Changes of `TUNABLE` settings among which validation chooses.
     """
@@ -56,7 +58,8 @@ class Recipe:
     beta: float = 1.0
     scale_free: bool = False
     term_weights: dict[str, float] = field(default_factory=dict)
-    wave_frequency: float = 0.0
+    wave_frequency: float = 0.3
+    input_dropout: float = 0.0
     n_members: int = 1
     select_by: str = "mse"
     candidates: tuple[dict[str, float], ...] = ()
@@ -80,7 +83,9 @@ class Recipe:
 
 
 _CHOICES = {"mix_at": ("input", "hidden"), "select_by": ("mse", "correlation"), "scaling": ("standard", "minmax", "none")}
-TUNABLE = ("learning_rate", "weight_decay", "mixed_weight", "bandwidth", "alpha", "beta", "wave_frequency")
+# A backbone that has a variable of one of these names gets the member's value in it.
+NETWORK_SETTINGS = ("wave_frequency", "input_dropout")
+TUNABLE = ("learning_rate", "weight_decay", "mixed_weight", "bandwidth", "alpha", "beta", *NETWORK_SETTINGS)
 
 _DEFAULT: dict[str, Any] = {
     "scaling": "standard",
@@ -105,7 +110,12 @@ RECIPES: dict[str, dict[int, dict[str, Any]]] = {
             "n_members": 8,
             "learning_rate": 1e-2,
             "weight_decay": 0.1,
-            "candidates": ({"wave_frequency": 0.0}, {"wave_frequency": 0.3}, {"wave_frequency": 1.0}),
+            "candidates": (
+                {"wave_frequency": 0.05, "learning_rate": 3e-3},
+                {"wave_frequency": 0.1, "input_dropout": 0.25},
+                {"wave_frequency": 0.2},
+                {"wave_frequency": 0.8},
+            ),
         },
         2: _DEFAULT | {"model": "window_mlp", "steps": 1000, "n_members": 8, "learning_rate": 1e-3, "weight_decay": 1.0},
         3: _DEFAULT
@@ -120,7 +130,7 @@ def make_recipe(name: str, row_axes: int, changes: dict[str, Any]) -> Recipe:
     for setting in changes.keys() - set(known):
         raise unknown_name("setting", setting, known)
     recipe = Recipe(**look_up("recipe", name, RECIPES)[row_axes])
-    fixed = set(changes) | ({"wave_frequency"} if changes.get("model", recipe.model) != recipe.model else set())
+    fixed = set(changes) | (set(NETWORK_SETTINGS) if changes.get("model", recipe.model) != recipe.model else set())
     searched = {tuple((key, value) for key, value in candidate.items() if key not in fixed): None for candidate in recipe.candidates}
     implied: dict[str, Any] = {"candidates": tuple(map(dict, searched)), "steps": None if "epochs" in changes else recipe.steps}
     return replace(recipe, **implied | changes)

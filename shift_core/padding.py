@@ -7,6 +7,8 @@ import numpy as np
 
 from shift_core.types import PyTree
 
+MAX_PADDED_BYTES = 2**26
+
 
 def bucket(rows: int, smallest: int = 16) -> int:
     """The next power of two."""
@@ -20,8 +22,11 @@ def pad_rows(array: np.ndarray, rows: int) -> np.ndarray:
     return array[np.minimum(np.arange(rows), len(array) - 1)]
 
 
-def take_rows(tree: PyTree, rows: np.ndarray | slice) -> PyTree:
-    return jax.tree.map(lambda array: array[rows], tree)
+def device_rows(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Training arrays in the device's types, padded unless they are too large to copy. Unknown labels become 0."""
+    x = x if x.dtype == np.uint8 else x.astype(np.float32, copy=False)
+    rows = bucket(len(x), 256) if x.nbytes < MAX_PADDED_BYTES else len(x)
+    return pad_rows(x, rows), pad_rows(np.nan_to_num(y).astype(np.float32), rows)
 
 
 def count_rows(tree: PyTree) -> int:

@@ -12,6 +12,7 @@ import optax
 from tqdm.auto import tqdm
 
 from shift_core.checkpoints import Checkpoints
+from shift_core.model_file import storable
 from shift_core.types import PyTree
 
 Terms = dict[str, jax.Array]
@@ -39,6 +40,7 @@ class Objective(Protocol):
         """The weighted loss terms of one step, and the next state."""
 
 
+@storable
 class Members(NamedTuple):
     """Every array has a leading axis over the members."""
 
@@ -56,6 +58,15 @@ class Plan:
     description: str = "training"
     progress: bool = False
     checkpoints: Checkpoints | None = None
+
+    @classmethod
+    def for_steps(cls, steps: int, steps_per_round: int, *options: Any) -> "Plan":
+        """Whole rounds of a fixed length, so that another number of steps reuses the compiled round."""
+        return cls(-(-steps // steps_per_round), min(steps, steps_per_round), *options)
+
+    @property
+    def steps(self) -> int:
+        return self.rounds * self.steps_per_round
 
 
 class Trained(NamedTuple):

@@ -8,7 +8,7 @@ import numpy as np
 
 from dino.experts import Hypothesis, fit_experts, mix, mixed_covariance
 from dino.features.pixels import Pooled
-from dino.kernels import KernelFn, NetworkKernel, wants_grid
+from dino.kernels import KernelFn, NetworkKernel, kernel_for_rows
 from dino.linalg import factorise, float64
 from dino.selection import MAX_POOL_ROWS, most_informative
 from shift_core.base import ShiftEstimator, check_counts
@@ -91,5 +91,4 @@ class GaussianProcessEstimator(ShiftEstimator):
         return x if self.features_ is None else self.features_(x)
 
     def _kernel(self, kernel_fn: str | KernelFn, get: str = "nngp") -> NetworkKernel:
-        shape = Pooled(self.image_side).shape(self.encoder_.shape)
-        return NetworkKernel(kernel_fn, get, shape if wants_grid(kernel_fn, shape) else (-1,))
+        return kernel_for_rows(kernel_fn, get, Pooled(self.image_side).shape(self.encoder_.shape))

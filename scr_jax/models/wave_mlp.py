@@ -10,29 +10,44 @@ from shift_core.networks.layers import Mix, no_mix
 from shift_core.networks.mlp import MLP
 from shift_core.numerics import soft_clip
 
-MAX_WAVES_PER_COLUMN = 16
-MAX_WAVES = 256
+MAX_WAVES_PER_COLUMN, MAX_WAVES = 16, 256
+MAX_CURVES_PER_COLUMN, MAX_CURVES = 3, 128
 
 
 class WaveMLP(nnx.Module):
-    """An MLP on softly clipped columns and on learned waves of each, which let it fit sharp effects.
+    """An MLP on softly clipped columns and on a few learned curves of each, which let it fit sharp effects.
 
-    `frequency` is not trained. It scales every wave, and 0 switches them off.
+    A curve is a sum of waves. `wave_frequency` and `input_dropout` are variables that are not trained,
+    so that members of one compiled ensemble can differ in them.
     """
 
     def __init__(self, input_shape: tuple[int, ...], rngs: nnx.Rngs, widths: tuple[int, ...] = (128, 128)) -> None:
         columns = math.prod(input_shape)
-        waves = min(MAX_WAVES_PER_COLUMN, MAX_WAVES // columns)
-        self.frequency = nnx.Variable(jnp.zeros(()))
+        waves = max(2, min(MAX_WAVES_PER_COLUMN, MAX_WAVES // columns))
+        curves = min(MAX_CURVES_PER_COLUMN, MAX_CURVES // columns)
+        self.wave_frequency, self.input_dropout = nnx.Variable(jnp.ones(())), nnx.Variable(jnp.zeros(()))
         self.log_gain = nnx.Param(jnp.zeros(columns))
         self.rate = nnx.Param(jax.random.normal(rngs.params(), (waves, columns)))
         self.phase = nnx.Param(jax.random.uniform(rngs.params(), (waves, columns)))
-        self.mlp = MLP((columns * (1 + waves),), rngs, widths, nnx.silu)
+        self.kernel = nnx.Param(jax.random.normal(rngs.params(), (curves, waves, columns)) / waves**0.5)
+        self.mlp = MLP((columns * (1 + curves),), rngs, widths, nnx.relu)
+        self.rngs, self.deterministic = rngs.fork(), False
 
     def __call__(self, x: jax.Array, mix: Mix = no_mix) -> jax.Array:
         x = soft_clip(x.reshape(len(x), 1, -1))
-        waves = _wave(self.frequency[...] * self.rate[...] * x + self.phase[...]) * (self.frequency[...] > 0)
-        return self.mlp(jnp.concatenate([x, waves], axis=1) * jnp.exp(self.log_gain[...]), mix)
+        waves = _wave(self.wave_frequency[...] * self.rate[...] * x + self.phase[...])
+        curves = jnp.sum(waves[:, None] * self.kernel[...], axis=2) / 2
+        gain = jnp.exp(self.log_gain[...])
+        if not self.deterministic:
+            rate = self.input_dropout[...]
+            gain *= (_cheap_uniform(self.rngs(), len(x), len(gain)) >= rate)[:, None] / (1 - rate)
+        return self.mlp(jnp.concatenate([x, curves], axis=1) * gain, mix)
+
+
+def _cheap_uniform(key: jax.Array, rows: int, columns: int) -> jax.Array:
+    """Products of one random word per row and per column; a word per cell would cost more than the network."""
+    words = jax.random.bits(key, (rows + columns,), jnp.uint32) | 1
+    return (words[:rows, None] * words[rows:]).astype(jnp.float32) / 2.0**32
 
 
 def _wave(turns: jax.Array) -> jax.Array:

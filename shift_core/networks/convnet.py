@@ -1,16 +1,19 @@
 """A small convolutional network for images, sized to train on a CPU."""
 
 import math
+from itertools import pairwise
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import nnx
 
 from shift_core.networks.layers import Mix, dense, no_mix
 
-_CHANNELS = (16, 32, 48, 64)
+_CHANNELS = (16, 32, 48)
+_KEYPOINTS, _ATTENDED = 16, 2
 _LARGEST_SIDE = 64
-_FINAL_SIDE = 4
+_FINAL_SIDE = 8
 
 
 class Downsample(nnx.Module):
@@ -31,25 +34,35 @@ class Downsample(nnx.Module):
 
 
 class ConvNet(nnx.Module):
-    """Halves the image down to 4x4 and flattens it, which keeps positions. Mixing follows the last convolution."""
+    """Halves the image down to 8x8, then reports how strongly and where each channel responds.
+
+    Pooling to positions means that what is learned in one part of the image holds in all of it,
+    which matters when labels are few. Mixing follows the pooling.
+    """
 
     def __init__(self, input_shape: tuple[int, ...], rngs: nnx.Rngs, width: int = 128) -> None:
-        *sides, channels = input_shape
+        if len(input_shape) != 3:
+            raise ValueError(f"The convolutional network needs images (height, width, channels); got {input_shape}.")
+        *sides, colours = input_shape
         self.pool = math.ceil(max(sides) / _LARGEST_SIDE)
-        sides = [math.ceil(side / self.pool) for side in sides]
-        layers = []
-        for outputs in _CHANNELS:
-            layers.append(Downsample(channels, outputs, rngs))
-            sides, channels = [math.ceil(side / 2) for side in sides], outputs
-            if max(sides) <= _FINAL_SIDE:
-                break
-        self.layers = nnx.List(layers)
-        self.top = dense(math.prod(sides) * channels, width, rngs)
+        halvings = math.ceil(math.log2(max(sides) / self.pool / _FINAL_SIDE))
+        channels = (colours, *_CHANNELS[-max(halvings, 1) :])
+        self.layers = nnx.List([Downsample(*sizes, rngs) for sizes in pairwise(channels)])
+        self.maps = dense(channels[-1], channels[-1] + _KEYPOINTS, rngs)
+        self.top = dense(colours + (1 + _ATTENDED) * channels[-1] + 2 * _KEYPOINTS, width, rngs)
 
     def __call__(self, x: jax.Array, mix: Mix = no_mix) -> jax.Array:
         if self.pool > 1:
             x = nnx.avg_pool(x, (self.pool,) * 2, (self.pool,) * 2, "SAME")
-        hidden = 2 * x - 1
+        colour = x.mean(axis=(1, 2))
+        hidden = 4 * (x - colour[:, None, None])
         for layer in self.layers:
             hidden = nnx.relu(layer(hidden))
-        return nnx.relu(self.top(mix(hidden.reshape(len(x), -1))))
+        rows, height, width, _ = hidden.shape
+        maps = self.maps(hidden.reshape(rows, height * width, -1))
+        attention, values = nnx.softmax(maps[..., :_KEYPOINTS], axis=1), nnx.relu(maps[..., _KEYPOINTS:])
+        grid = np.stack(np.meshgrid(np.linspace(-2, 2, height), np.linspace(-2, 2, width), indexing="ij"), axis=-1)
+        positions = attention.swapaxes(1, 2) @ grid.reshape(-1, 2).astype(maps.dtype)
+        attended = attention[..., :_ATTENDED].swapaxes(1, 2) @ values
+        pooled = [colour, values.mean(axis=1), attended.reshape(rows, -1), positions.reshape(rows, -1)]
+        return nnx.relu(self.top(mix(jnp.concatenate(pooled, axis=1))))

@@ -1,0 +1,83 @@
+"""The kernel baselines of the DINO paper, on DINO-INIT's posterior and with hyperparameters learned the same way."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from dino.covariances import plain
+from dino.covariances.plain import PlainCovariance
+from dino.estimators.gaussian_process import GaussianProcessEstimator
+from dino.evidence import Evidence, draw_batches, learn, start_from
+from dino.experts import Hypothesis
+from dino.kernels import KernelFn
+from dino.solvers import MAX_EXACT_ROWS
+from dino.warp import LabelMap
+from shift_core.domains import TARGET
+from shift_core.folds import MIN_TARGET_LABELS
+from shift_core.model_file import storable
+from shift_core.names import look_up
+from shift_core.rows import Rows
+from shift_core.training import History
+
+
+class _PlainGP(GaussianProcessEstimator):
+    _get: ClassVar[str] = "nngp"
+    _transfers: ClassVar[bool] = False
+
+    def __init__(
+        self,
+        *,
+        train_on: str = "pooled",
+        kernel_fn: str | KernelFn = "relu",
+        image_side: int = 16,
+        max_exact_rows: int = MAX_EXACT_ROWS,
+        target_domain: Any = None,
+        progress: bool = False,
+        random_state: Any = None,
+    ) -> None:
+        """`train_on` is "pooled", "source" or "target". The other arguments are `DINORegressor`'s."""
+        self.train_on = train_on
+        self.kernel_fn = kernel_fn
+        self.image_side = image_side
+        self.max_exact_rows = max_exact_rows
+        self.target_domain = target_domain
+        self.progress = progress
+        self.random_state = random_state
+
+    def _visible_labels(self, domain: np.ndarray) -> np.ndarray:
+        in_target = domain == TARGET
+        masks = {"pooled": np.ones_like(in_target), "source": ~in_target, "target": in_target | ~in_target.any()}
+        return look_up("train_on", self.train_on, masks)
+
+    def _propose(self, rows: Rows, rng: np.random.Generator) -> tuple[list[Hypothesis], History]:
+        training = rows.take(np.flatnonzero(rows.trainable))
+        transfers = self._transfers and training.in_target.any()
+        covariance = PlainCovariance(self._kernel(self.kernel_fn, self._get), bool(transfers))
+        objective = Evidence(covariance, conditional=bool(transfers and training.in_target.sum() >= MIN_TARGET_LABELS))
+        start = start_from(plain.PRIOR, {}, {}, training.y)
+        (params,), history = learn(objective, training, draw_batches(training, rng), {}, [start], self.progress)
+        return [Hypothesis(covariance, params, LabelMap.fit(training.y), rows.trainable)], history
+
+
+@storable
+class NNGPRegressor(_PlainGP):
+    """GP regression with the kernel of an infinitely wide network at initialisation (Lee et al. 2018)."""
+
+
+@storable
+class NTKGPRegressor(_PlainGP):
+    """GP regression with the neural tangent kernel (He et al. 2020)."""
+
+    _get = "ntk"
+
+
+@storable
+class ATGPRegressor(_PlainGP):
+    """Adaptive transfer GP (Cao et al. 2010): source and target correlate by a λ that maximises p(Y_T | Y_S)."""
+
+    _transfers = True
+
+    @property
+    def correlation_(self) -> float:
+        """λ."""
+        return float(plain.correlation(self.experts_[0].posterior.support.params))

@@ -1,0 +1,69 @@
+"""DINO-TRAIN's infinite-width limit as a scikit-learn regressor."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from dino.covariances.published import PublishedCovariance
+from dino.experts import fit_experts
+from dino.features.pixels import Pooled
+from dino.kernels import KernelFn, kernel_for_rows
+from dino.limit import gradient_flow_variance
+from dino.linalg import float64, solve
+from dino.recipes import paper
+from dino.solvers import MAX_EXACT_ROWS
+from shift_core.base import ShiftEstimator, check_counts
+from shift_core.model_file import storable
+from shift_core.rows import HeldOut, Prediction, Rows
+
+
+@storable
+class DINOLimitRegressor(ShiftEstimator):
+    """The mean and spread of infinitely wide DINO networks trained by gradient flow; see `dino.limit`.
+
+    β and the noise, which acts as a ridge, are learned as in `DINORegressor(recipe="paper")`, whose
+    arguments these are.
+    """
+
+    def __init__(
+        self,
+        *,
+        kernel_fn: str | KernelFn = "relu",
+        basis_size: int | None = None,
+        image_side: int = 16,
+        target_domain: Any = None,
+        progress: bool = False,
+        random_state: Any = None,
+    ) -> None:
+        self.kernel_fn = kernel_fn
+        self.basis_size = basis_size
+        self.image_side = image_side
+        self.target_domain = target_domain
+        self.progress = progress
+        self.random_state = random_state
+
+    def _covariance(self, get: str) -> PublishedCovariance:
+        kernel = kernel_for_rows(self.kernel_fn, get, Pooled(self.image_side).shape(self.encoder_.shape))
+        return PublishedCovariance(kernel)
+
+    def _fit(self, rows: Rows, rng: np.random.Generator) -> HeldOut:
+        check_counts(basis_size=self.basis_size, image_side=self.image_side)
+        rows = rows._replace(x=Pooled(self.image_side)(rows.x))
+        with float64():
+            (initial,), _ = paper.propose(self._covariance("nngp"), rows, self.basis_size, rng, self.progress)
+            (expert,), held_out = fit_experts([initial._replace(covariance=self._covariance("ntk"))], rows, MAX_EXACT_ROWS, rng)
+        self.posterior_ = expert.posterior
+        return held_out
+
+    def _predict(self, x: np.ndarray, domain: np.ndarray) -> Prediction:
+        trained, x = self.posterior_.support, Pooled(self.image_side)(x)
+        initial = replace(trained, covariance=self._covariance("nngp"))
+        mean, variance = np.empty((len(x), self.posterior_.weights.shape[1])), np.empty((len(x), 1))
+        with float64():
+            prior = initial.gram(initial.points, initial.points)
+            for (part, _, tangent), (_, points, cross) in zip(trained.crosses(x, domain), initial.crosses(x, domain), strict=True):
+                mean[part] = tangent @ self.posterior_.weights
+                spread = gradient_flow_variance(solve(trained.lower, tangent.T).T, prior, cross, points.variance)
+                variance[part, 0] = np.maximum(spread, 0) + points.noise
+        return Prediction(mean, np.sqrt(variance) * np.ones_like(mean))

@@ -1,0 +1,1 @@
+"""The papers' benchmarks: `python -m experiments.run` runs them and `python -m experiments.report` tabulates them."""
