@@ -103,20 +103,25 @@ class SCRRegressor(ShiftEstimator):
         forecasts = recipe.model == RECIPES["default"][2]["model"]
         self.persistence_ = Persistence.find(rows, self.encoder_, self.scaler_) if forecasts else None
         learned = rows._replace(y=self.persistence_.changes(rows.x, rows.y)) if self.persistence_ else rows
-        label_scale = float(self.scaler_.scale.mean()) * (self.persistence_.step if self.persistence_ else 1)
+        label_scale = float(self.scaler_.scale.mean()) * self._step
 
         trainer = Trainer(self.network_, parse_method(self.method), learned, label_scale, self.progress, self.checkpoint_dir)
         final, shares, checked = fit_ensemble(trainer, recipe, rng)
         self.values_, self.history_ = final.values, final.history
         self.candidate_shares_ = list(zip(recipe.candidates or [{}], shares.tolist(), strict=True))
         mean = self._levels(rows.x[checked.rows], checked.mean)
-        self.spread_ = Spread.fit(rows.y[checked.rows], mean, checked.disagreement)
-        return HeldOut(checked.rows, mean, self.spread_.std(mean, checked.disagreement))
+        self.spread_ = Spread.fit(rows.y[checked.rows], mean)
+        return HeldOut(checked.rows, mean, self.spread_.std(mean))
 
     def _predict(self, x: np.ndarray, domain: np.ndarray) -> Prediction:
         members = self.network_.predict(self.values_, x).astype(float)
         mean = self._levels(x, members.mean(axis=1))
-        return Prediction(mean, self.spread_.std(mean, members.var(axis=1)))
+        return Prediction(mean, self.spread_.std(mean, members.var(axis=1) * self._step**2))
+
+    @property
+    def _step(self) -> float:
+        """The size of one unit of what the network learns, in scaled labels."""
+        return self.persistence_.step if self.persistence_ else 1.0
 
     def _levels(self, x: np.ndarray, learned: np.ndarray) -> np.ndarray:
         return self.persistence_.values(x, learned) if self.persistence_ else learned.astype(float)

@@ -35,12 +35,16 @@ BASES = {
 ALIASES = {"scr": "ft+l_std+l_svd", "ib_irm": "irm+bottleneck"}
 
 
+def method_parts() -> list[str]:
+    return [*BASES, *ALIASES, *TERMS, SMOOTHING]
+
+
 def parse_method(name: str) -> Method:
     """Without a base, terms that need mixed rows imply "ft" and the others "erm"."""
     parts = [piece for part in str(name).split("+") for piece in ALIASES.get(part, part).split("+")]
     for part in parts:
-        if part not in {*BASES, *TERMS, SMOOTHING}:
-            raise unknown_name("method", part, [*BASES, *ALIASES, *TERMS, SMOOTHING])
+        if part not in method_parts():
+            raise unknown_name("method", part, method_parts())
     bases = [part for part in parts if part in BASES]
     if len(bases) > 1:
         raise ValueError(f"Method {name!r} names more than one way of mixing: {bases}.")

@@ -106,14 +106,14 @@ RECIPES: dict[str, dict[int, dict[str, Any]]] = {
         1: _DEFAULT
         | {
             "model": "wave_mlp",
-            "steps": 1500,
-            "n_members": 8,
+            "steps": 2000,
+            "n_members": 12,
             "learning_rate": 1e-2,
             "weight_decay": 0.1,
             "candidates": (
                 {"wave_frequency": 0.05, "learning_rate": 3e-3},
-                {"wave_frequency": 0.1, "input_dropout": 0.25},
-                {"wave_frequency": 0.2},
+                {"wave_frequency": 0.1, "input_dropout": 0.35},
+                {"wave_frequency": 0.08},
                 {"wave_frequency": 0.8},
             ),
         },

@@ -12,16 +12,16 @@ from shift_core.rows import Rows
 from shift_core.stacking import steady_weights
 
 TRIAL_FOLDS = 3
-TRIAL_STEP_SHARE = 0.4
+TRIAL_STEP_SHARE = 0.3
 MIN_FINAL_FOLDS = 8
+PULL_TO_EQUAL_SHARES = 10.0
 
 
 class Checked(NamedTuple):
-    """Held-out predictions at `rows`, and the variance among all members there."""
+    """Held-out predictions at `rows`."""
 
     rows: np.ndarray
     mean: np.ndarray
-    disagreement: np.ndarray
 
 
 class Selection(NamedTuple):
@@ -44,7 +44,7 @@ def fit_ensemble(trainer: Trainer, recipe: Recipe, rng: np.random.Generator) -> 
     held = _held_rows(rows, assign_folds(rows, "rows", max(recipe.n_members, MIN_FINAL_FOLDS), rng), recipe.n_members)
     final = trainer.fit([Member(candidates[number], mask) for number, mask in zip(chosen, held, strict=True)], rng)
     if checked is None or not by_domain:
-        checked = Checked(final.rows, _held_out_mean(final.predictions, final.held), final.predictions.var(axis=1))
+        checked = Checked(final.rows, _held_out_mean(final.predictions, final.held))
     in_target = rows.in_target[checked.rows]
     if in_target.sum() >= MIN_TARGET_LABELS:
         checked = Checked(*(field[in_target] for field in checked))
@@ -63,9 +63,8 @@ def _run_trials(
     trials = trainer.fit([Member(recipe, mask) for recipe in short for mask in held], rng)
     by_candidate = np.split(trials.predictions, len(candidates), axis=1)
     means = np.stack([_held_out_mean(own, trials.held[:, : len(held)]) for own in by_candidate], axis=-1)
-    shares = steady_weights(means - rows.y[trials.rows][..., None], rng)
-    disagreement = np.stack([own.var(axis=1) for own in by_candidate], axis=-1) @ shares
-    return shares, Checked(trials.rows, means @ shares, disagreement)
+    shares = steady_weights(means - rows.y[trials.rows][..., None], rng, pull=PULL_TO_EQUAL_SHARES)
+    return shares, Checked(trials.rows, means @ shares)
 
 
 def _held_rows(rows: Rows, fold: np.ndarray, count: int) -> list[np.ndarray]:

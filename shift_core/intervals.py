@@ -43,40 +43,39 @@ class Calibration:
 class Spread:
     """A standard deviation for models that have none of their own.
 
-    The variance is a sum of a constant, the disagreement within an ensemble, and the height of the
-    prediction above the lowest label, because errors often grow with the quantity.
+    The variance is a constant plus a term in the prediction's height above the lowest label, because
+    errors often grow with the quantity, plus any disagreement within an ensemble.
     """
 
     weights: np.ndarray
     lowest: np.ndarray
 
     @classmethod
-    def fit(cls, y: np.ndarray, mean: np.ndarray, disagreement: np.ndarray) -> "Spread":
-        """Maximise the likelihood of held-out residuals, under a weak pull to equal parts."""
+    def fit(cls, y: np.ndarray, mean: np.ndarray) -> "Spread":
+        """Maximise the likelihood of held-out residuals, under a weak prior."""
         if not len(y):
-            return cls(np.tile([1.0, 1.0, 0.0], (y.shape[1], 1)), np.zeros(y.shape[1]))
+            return cls(np.tile([1.0, 0.0], (y.shape[1], 1)), np.zeros(y.shape[1]))
         lowest = y.min(axis=0)
-        parts = _variance_parts(mean, disagreement, lowest)
-        weights = [_fit_parts(parts[:, k], (y - mean)[:, k] ** 2) for k in range(y.shape[1])]
-        return cls(np.array(weights), lowest)
+        parts = _variance_parts(mean, lowest)
+        return cls(np.array([_fit_parts(parts[:, k], (y - mean)[:, k] ** 2) for k in range(y.shape[1])]), lowest)
 
-    def std(self, mean: np.ndarray, disagreement: np.ndarray) -> np.ndarray:
-        return np.sqrt(np.sum(_variance_parts(mean, disagreement, self.lowest) * self.weights, axis=-1))
+    def std(self, mean: np.ndarray, disagreement: np.ndarray | float = 0.0) -> np.ndarray:
+        return np.sqrt(np.sum(_variance_parts(mean, self.lowest) * self.weights, axis=-1) + disagreement)
 
 
-def _variance_parts(mean: np.ndarray, disagreement: np.ndarray, lowest: np.ndarray) -> np.ndarray:
-    return np.stack([np.ones_like(mean), disagreement, np.maximum(mean - lowest, 0) ** 2], axis=-1)
+def _variance_parts(mean: np.ndarray, lowest: np.ndarray) -> np.ndarray:
+    return np.stack([np.ones_like(mean), np.maximum(mean - lowest, 0) ** 2], axis=-1)
 
 
 def _fit_parts(parts: np.ndarray, squared_residuals: np.ndarray) -> np.ndarray:
     typical = max(squared_residuals.mean(), 1e-24)
     size = parts.mean(axis=0)
     unit = np.divide(1.0, size, out=np.zeros_like(size), where=size > 1e-24)
-    start = np.log([0.6, 0.25, 0.15])
+    start = np.log([0.8, 0.2])
 
     def cost(log_share: np.ndarray) -> float:
         variance = (parts * unit) @ np.exp(log_share)
         return np.sum(squared_residuals / typical / variance + np.log(variance)) + np.sum((log_share - start) ** 2)
 
-    fitted = optimize.minimize(cost, start, bounds=[(-3.0, 2.0)] * 3)
+    fitted = optimize.minimize(cost, start, bounds=[(-3.0, 2.0)] * 2)
     return typical * unit * np.exp(fitted.x)

@@ -136,13 +136,13 @@ class DINOTrainRegressor(ShiftEstimator):
         if not rows.validation.any():
             steps, rate = max(1, int(FINISHING_SHARE * schedule.steps)), FINISHING_SHARE * schedule.learning_rate
             self.history_.append(run(self.members_, [rows.validation] * count, replace(schedule, steps=steps, learning_rate=rate)))
-        self.spread_ = Spread.fit(rows.y[checked], mean, 0 * mean)
-        return HeldOut(checked, mean, self.spread_.std(mean, 0 * mean))
+        self.spread_ = Spread.fit(rows.y[checked], mean)
+        return HeldOut(checked, mean, self.spread_.std(mean))
 
     def _predict(self, x: np.ndarray, domain: np.ndarray) -> Prediction:
         members = self._members(x, domain)
         mean = members.mean(axis=1)
-        return Prediction(mean, np.hypot(self.spread_.std(mean, 0 * mean), members.std(axis=1)))
+        return Prediction(mean, self.spread_.std(mean, members.var(axis=1)))
 
     def _members(self, x: np.ndarray, domain: np.ndarray) -> np.ndarray:
         values = self.members_.params | self.members_.state

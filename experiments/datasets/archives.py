@@ -12,7 +12,8 @@ from typing import IO
 import numpy as np
 from tqdm.auto import tqdm
 
-from experiments.datasets.sources import DataError, cache_dir
+from experiments.datasets.sources import DataError
+from shift_core.cache import cache_dir
 from shift_core.files import replacing
 
 _ROWS_AT_ONCE = 4096

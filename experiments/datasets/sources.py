@@ -1,7 +1,6 @@
 """Where a data file comes from: the user's folder, the cache, or a download."""
 
 import hashlib
-import os
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,15 +9,12 @@ import pooch
 import requests
 from absl import logging
 
+from shift_core.cache import cache_dir
 from shift_core.files import replacing
 
 
 class DataError(OSError):
     """A data file is missing or damaged."""
-
-
-def cache_dir() -> Path:
-    return Path(os.environ.get("SCR_DINO_CACHE") or pooch.os_cache("scr-dino"))
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from itertools import permutations
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,7 +27,7 @@ class Request:
 
 
 class Split(NamedTuple):
-    """Arguments for `fit`, and the test rows with their groups, if the paper reports a worst group."""
+    """Arguments for `fit`, and the test rows with their groups. Errors are reported in multiples of `unit`."""
 
     x: Any
     y: np.ndarray
@@ -34,6 +36,7 @@ class Split(NamedTuple):
     x_test: Any
     y_test: np.ndarray
     test_group: np.ndarray | None = None
+    unit: np.ndarray | float = 1.0
 
 
 class Labelled(NamedTuple):
@@ -62,6 +65,10 @@ def adaptation(source: Labelled, target: Labelled, request: Request, rng: np.ran
     y[len(source.y) + labels :] = np.nan
     domain = np.repeat([1, TARGET], [len(source.y), len(seen.y)])
     return Split(np.concatenate([source.x, seen.x]), y, domain, None, *test)
+
+
+def every_pair(domains: dict[str, Labelled], request: Request) -> dict[str, Task]:
+    return {f"{a}>{b}": partial(adaptation, domains[a], domains[b], request) for a, b in permutations(domains, 2)}
 
 
 def three_way(

@@ -21,7 +21,7 @@ class WaveMLP(nnx.Module):
     so that members of one compiled ensemble can differ in them.
     """
 
-    def __init__(self, input_shape: tuple[int, ...], rngs: nnx.Rngs, widths: tuple[int, ...] = (128, 128)) -> None:
+    def __init__(self, input_shape: tuple[int, ...], rngs: nnx.Rngs, widths: tuple[int, ...] = (64, 64, 64)) -> None:
         columns = math.prod(input_shape)
         waves = max(2, min(MAX_WAVES_PER_COLUMN, MAX_WAVES // columns))
         curves = min(MAX_CURVES_PER_COLUMN, MAX_CURVES // columns)

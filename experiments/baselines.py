@@ -1,0 +1,72 @@
+"""Trivial and plain predictors, for every table to be read against."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.linear_model import RidgeCV
+from sklearn.model_selection import GridSearchCV
+from sklearn.multioutput import MultiOutputRegressor
+
+from dino.features.pixels import Pooled
+from shift_core.domains import TARGET
+from shift_core.inputs import InputEncoder, check_inputs
+
+
+def _labelled(y: np.ndarray) -> np.ndarray:
+    return ~np.isnan(y.reshape(len(y), -1)[:, 0])
+
+
+class Constant(BaseEstimator):
+    """The mean of the target's labels if there are any, and otherwise of all."""
+
+    def fit(self, X: Any, y: np.ndarray, sample_domain: Any, validation: Any) -> Self:
+        in_target = _labelled(y) & (sample_domain == TARGET)
+        self.mean_ = y[in_target if in_target.any() else _labelled(y)].mean(axis=0)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        return np.broadcast_to(self.mean_, (len(X), *self.mean_.shape))
+
+
+class LastValue(BaseEstimator):
+    """Each window's last row."""
+
+    def fit(self, X: Any, y: np.ndarray, sample_domain: Any, validation: Any) -> Self:
+        if X.ndim != 3 or X.shape[2:] != y.shape[1:]:
+            raise ValueError("last_value needs windows with one output per series.")
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        return X[:, -1]
+
+
+class Plain(BaseEstimator):
+    """Ridge or boosted trees on the pooled training rows with a target flag, tuned by cross-validation."""
+
+    def __init__(self, learner: str = "ridge", random_state: int = 0) -> None:
+        self.learner = learner
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: np.ndarray, sample_domain: Any, validation: Any) -> Self:
+        rows = _labelled(y) & (True if validation is None else ~validation)
+        flag = np.broadcast_to(sample_domain == TARGET, len(y))[rows]
+        self.encoder_ = InputEncoder.fit(check_inputs(X[rows]), "standard")
+        self.flag_ = 1 / flag.std() if flag.std() else 0.0
+        self.shape_ = y.shape[1:]
+        order = np.random.default_rng(self.random_state).permutation(rows.sum())
+        self.model_ = self._learner().fit(self._features(X[rows], flag)[order], y[rows][order].reshape(len(order), -1))
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self.model_.predict(self._features(X, np.ones(len(X)))).reshape(len(X), *self.shape_)
+
+    def _features(self, X: Any, flag: np.ndarray) -> np.ndarray:
+        return np.c_[Pooled(16)(self.encoder_.transform(check_inputs(X))), self.flag_ * flag]
+
+    def _learner(self) -> Any:
+        if self.learner == "ridge":
+            return RidgeCV(np.logspace(-6, 6, 37))
+        trees = HistGradientBoostingRegressor(max_iter=300, min_samples_leaf=10, max_features=0.5, random_state=self.random_state)
+        return MultiOutputRegressor(GridSearchCV(trees, {"learning_rate": [0.02, 0.1], "max_leaf_nodes": [6, 24]}, cv=3))
