@@ -12,7 +12,8 @@ from dino.solvers.exact import held_out_residuals, solve_exact
 from dino.warp import LabelMap
 from shift_core.folds import assign_folds, validation_scheme
 from shift_core.model_file import storable
-from shift_core.rows import HeldOut, Prediction, Rows, sample_rows, target_first_sample
+from shift_core.rows import HeldOut, Prediction, Rows, nested_sample
+from shift_core.stacking import blend
 from shift_core.types import Params
 
 MAX_CHECKED_ROWS = 1000
@@ -51,10 +52,7 @@ class Expert:
 
 
 def mix(experts: list[Expert], predictions: list[Prediction]) -> Prediction:
-    weights = np.array([expert.weight for expert in experts])
-    means, stds = map(np.array, zip(*predictions, strict=True))
-    mean = np.tensordot(weights, means, 1)
-    return Prediction(mean, np.sqrt(np.tensordot(weights, stds**2 + (means - mean) ** 2, 1)))
+    return blend(np.array([expert.weight for expert in experts]), predictions)
 
 
 def mixed_covariance(experts: list[Expert], x: np.ndarray, domain: np.ndarray) -> np.ndarray:
@@ -75,11 +73,10 @@ def fit_experts(
 ) -> tuple[list[Expert], HeldOut]:
     """Condition each hypothesis, and predict held-out rows the way that the model will be used."""
     common = np.logical_and.reduce([hypothesis.uses for hypothesis in hypotheses])
-    sample = _sample(rows, common, min(max_exact_rows, MAX_ROWS_FOR_CHECKS) if common.sum() > max_exact_rows else len(common), rng)
-    checked, fold = _rows_to_check(rows, sample, rng)
+    checked, fold = _rows_to_check(rows, common, max_exact_rows, rng)
     experts, predictions = [], []
     for covariance, params, labels, uses, weight in hypotheses:
-        own = _sample(rows, uses, len(uses), rng)
+        own = _target_last(rows, np.flatnonzero(uses))
         modelled = rows._replace(y=labels.forward(np.where(uses[:, None], rows.y, labels.centre)))
         posterior = condition(covariance, params, modelled.take(own), max_exact_rows, rng)
         if rows.validation.any():
@@ -87,8 +84,8 @@ def fit_experts(
         else:
             exact = posterior
             if posterior.inner is not None:
-                extra = sample_rows(rng, uses & ~common, MAX_ROWS_FOR_CHECKS)
-                own = np.r_[extra, sample]
+                # Cross-validation has a closed form only for the exact solver, so it runs on a sample.
+                own = _target_last(rows, np.union1d(checked, nested_sample(uses, MAX_ROWS_FOR_CHECKS)))
                 exact = solve_exact(covariance, params, modelled.take(own))
             order = np.argsort(own)
             residuals, variance = held_out_residuals(exact, order[np.searchsorted(own, checked, sorter=order)], fold)
@@ -98,18 +95,16 @@ def fit_experts(
     return experts, HeldOut(checked, *mix(experts, predictions))
 
 
-def _sample(rows: Rows, mask: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:
-    positions = np.flatnonzero(mask)
-    return positions[target_first_sample(rng, rows.in_target[positions], most)]
+def _target_last(rows: Rows, positions: np.ndarray) -> np.ndarray:
+    return positions[np.argsort(rows.in_target[positions], kind="stable")]
 
 
-def _rows_to_check(rows: Rows, available: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray | None]:
+def _rows_to_check(rows: Rows, usable: np.ndarray, max_exact_rows: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray | None]:
     """The rows to hold out, and their folds unless each is left out alone."""
     if rows.validation.any():
         return np.flatnonzero(rows.validation), None
-    candidates = rows.take(available)
-    scheme = validation_scheme(candidates)
-    if scheme == "domains":
-        return available, assign_folds(candidates, scheme, DOMAIN_FOLDS, rng)
-    eligible = candidates.in_target if scheme == "target labels" else candidates.labelled
-    return available[sample_rows(rng, eligible, MAX_CHECKED_ROWS)], None
+    scheme = validation_scheme(rows.take(np.flatnonzero(usable)))
+    if scheme != "domains":
+        return nested_sample(usable & (rows.in_target | (scheme == "rows")), MAX_CHECKED_ROWS), None
+    checked = nested_sample(usable, MAX_ROWS_FOR_CHECKS if usable.sum() > max_exact_rows else len(usable))
+    return checked, assign_folds(rows.take(checked), scheme, DOMAIN_FOLDS, rng)

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 from importlib import resources
+from logging import WARNING, getLogger
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +40,7 @@ def run_command(main: Callable[[], Any]) -> None:
         if arguments[1:]:
             raise app.UsageError(f"Unexpected arguments: {' '.join(arguments[1:])}")
         logging.get_absl_handler().setFormatter(None)
+        getLogger("jax").setLevel(WARNING)
         return main()
 
     try:

@@ -19,7 +19,7 @@ from shift_core.metrics import pearson
 from shift_core.names import look_up, unknown_name
 from shift_core.networks.functional import is_convolutional
 from shift_core.padding import bucket, device_rows, pad_rows
-from shift_core.rows import Rows, sample_rows
+from shift_core.rows import Rows, nested_sample
 from shift_core.training import History, Members, Plan, stack_members, train
 from shift_core.types import Params
 
@@ -61,7 +61,7 @@ class Trainer:
         """Members may differ only in the `TUNABLE` settings."""
         recipe = members[0].recipe
         held = np.column_stack([member.held for member in members])
-        checked = self._checked_rows(held.any(axis=1), rng)
+        checked = self._checked_rows(held.any(axis=1))
         x_checked, y_checked, held = self.rows.x[checked], self.rows.y[checked], held[checked]
 
         def validate(current: Members) -> np.ndarray:
@@ -91,10 +91,10 @@ class Trainer:
         predictions = self.network.predict(values, x_checked) if len(checked) else np.empty((0, len(members), self.network.outputs))
         return Fitted(values, history, checked, predictions, held)
 
-    def _checked_rows(self, held: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    def _checked_rows(self, held: np.ndarray) -> np.ndarray:
         if self.rows.validation.any():
             return np.flatnonzero(held)
-        return np.union1d(*(sample_rows(rng, held & part, MAX_VALIDATION_ROWS) for part in (self.rows.in_target, ~self.rows.in_target)))
+        return np.union1d(*(nested_sample(held & part, MAX_VALIDATION_ROWS) for part in (self.rows.in_target, ~self.rows.in_target)))
 
     def _data(self) -> Data:
         target = np.flatnonzero(self.rows.in_target & ~self.rows.validation) if self.method.needs("target") else np.zeros(1, int)

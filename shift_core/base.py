@@ -28,6 +28,8 @@ class ShiftEstimator(RegressorMixin, BaseEstimator, ABC):
 
     target_domain: Any
     random_state: Any
+    encoder_: InputEncoder
+    scaler_: LabelScaler
 
     @abstractmethod
     def _fit(self, rows: Rows, rng: np.random.Generator) -> HeldOut:
@@ -114,6 +116,11 @@ class ShiftEstimator(RegressorMixin, BaseEstimator, ABC):
         """Write one file, atomically, for `scr_dino.load`."""
         self._check_fitted()
         save_model(self, path)
+
+    def _fit_as_part(self, whole: "ShiftEstimator", rows: Rows, rng: np.random.Generator) -> HeldOut:
+        """Fit on rows that another estimator has already encoded."""
+        self.encoder_, self.scaler_ = whole.encoder_, whole.scaler_
+        return self._fit(rows, rng)
 
     def _encode(self, X: Any, sample_domain: Any) -> tuple[np.ndarray, np.ndarray]:
         self._check_fitted()

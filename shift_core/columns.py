@@ -50,7 +50,7 @@ def as_numbers(column: pd.Series) -> np.ndarray:
     if not types.is_numeric_dtype(column):
         words = as_words(column)
         parsed = _parse_numbers(words)
-        _refuse_strays(column, words.notna() & parsed.isna(), "numbers")
+        refuse_strays(column, words.notna() & parsed.isna(), "numbers")
         # to_numeric is off by a rounding error on long decimals; a cast is not.
         column = words.replace(_TRUTH_VALUES)
     return column.to_numpy(dtype=float, na_value=np.nan)
@@ -63,7 +63,7 @@ def as_days(column: pd.Series) -> np.ndarray:
     if not types.is_datetime64_any_dtype(column):
         words = as_words(column).str.upper().str.replace(r"(:\d\d(?:\.\d+)?) ?(?:Z|[+-]\d\d:?\d\d)$", r"\1", regex=True)
         parsed = pd.to_datetime(words, format="ISO8601", errors="coerce")
-        _refuse_strays(column, words.notna() & parsed.isna(), "dates (year-month-day)")
+        refuse_strays(column, words.notna() & parsed.isna(), "dates (year-month-day)")
         column = parsed
     seconds = column.dt.tz_localize(None).to_numpy("datetime64[s]")
     return np.where(np.isnat(seconds), np.nan, seconds.astype(np.int64) / SECONDS_PER_DAY)
@@ -73,7 +73,7 @@ def _parse_numbers(words: pd.Series) -> pd.Series:
     return pd.to_numeric(words.replace(_TRUTH_VALUES), errors="coerce")
 
 
-def _refuse_strays(column: pd.Series, stray: pd.Series, kind: str) -> None:
+def refuse_strays(column: pd.Series, stray: pd.Series, kind: str) -> None:
     if stray.any():
         position = int(np.argmax(stray.to_numpy(bool)))
         where = f"{column.index.name or 'row'} {column.index[position]}"

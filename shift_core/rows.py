@@ -59,3 +59,11 @@ def target_first_sample(rng: np.random.Generator, in_target: np.ndarray, most: i
     """Up to `most` positions, sources before the target, which may take half of them or what is left over."""
     target = sample_rows(rng, in_target, max(most // 2, most - int(np.sum(~in_target))))
     return np.r_[sample_rows(rng, ~in_target, most - len(target)), target]
+
+
+def nested_sample(mask: np.ndarray, most: int) -> np.ndarray:
+    """A fixed choice of rows in which smaller samples lie within larger ones, so that methods check the same rows."""
+    if mask.sum() <= most:
+        return np.flatnonzero(mask)
+    order = np.random.default_rng(0).permutation(len(mask))
+    return np.sort(order[mask[order]][:most])

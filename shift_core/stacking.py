@@ -3,7 +3,16 @@
 import numpy as np
 from scipy.optimize import nnls
 
+from shift_core.rows import Prediction
+
 RESAMPLES = 100
+
+
+def blend(weights: np.ndarray, predictions: list[Prediction]) -> Prediction:
+    """The mean and spread of a mixture, which widens where its parts disagree."""
+    means, stds = map(np.array, zip(*predictions, strict=True))
+    mean = np.tensordot(weights, means, 1)
+    return Prediction(mean, np.sqrt(np.tensordot(weights, stds**2 + (means - mean) ** 2, 1)))
 
 
 def steady_weights(residuals: np.ndarray, rng: np.random.Generator, prior: np.ndarray | None = None, pull: float = 0.0) -> np.ndarray:

@@ -17,7 +17,7 @@ from shift_core.intervals import Spread
 from shift_core.labels import check_labels
 from shift_core.model_file import storable
 from shift_core.names import look_up
-from shift_core.rows import HeldOut, Prediction, Rows, sample_rows
+from shift_core.rows import HeldOut, Prediction, Rows, nested_sample, sample_rows
 from shift_core.training import Members
 
 FOLDS = 5
@@ -128,7 +128,7 @@ class DINOTrainRegressor(ShiftEstimator):
             return history
 
         self.history_ = [run(initialise(self.network_, rng.integers(2**31, size=count)), held, schedule)]
-        checked = sample_rows(rng, np.any(held, axis=0), MAX_CHECKED_ROWS)
+        checked = nested_sample(np.any(held, axis=0), MAX_CHECKED_ROWS)
         mean = np.empty((0, rows.y.shape[1]))
         if len(checked):
             members = self._members(rows.x[checked], rows.domain[checked])

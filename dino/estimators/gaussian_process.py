@@ -58,8 +58,10 @@ class GaussianProcessEstimator(ShiftEstimator):
 
     def suggest(self, X_pool: Any, n: int = 10) -> np.ndarray:
         """Positions of the `n` target rows whose labels would most reduce the pool's posterior variance, best first."""
+        return self._suggest(*self._encode(X_pool, None), n)
+
+    def _suggest(self, x: np.ndarray, domain: np.ndarray, n: int) -> np.ndarray:
         check_counts(n=n)
-        x, domain = self._encode(X_pool, None)
         if n > min(len(x), MAX_POOL_ROWS):
             raise ValueError(f"Cannot suggest {n} rows: the pool has {len(x)}, and at most {MAX_POOL_ROWS} are compared.")
         pool = np.sort(np.random.default_rng(0).permutation(len(x))[:MAX_POOL_ROWS])

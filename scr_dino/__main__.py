@@ -1,0 +1,3 @@
+from scr_dino.cli import main
+
+raise SystemExit(main())
