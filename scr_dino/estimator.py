@@ -16,7 +16,7 @@ from shift_core.model_file import storable
 from shift_core.rows import HeldOut, Prediction, Rows
 from shift_core.stacking import blend, steady_weights
 
-PULL_TO_PRIOR = 10.0
+PULL_TO_PRIOR = 30.0
 MIN_WEIGHT = 0.03
 
 
@@ -60,6 +60,11 @@ class ShiftRegressor(ShiftEstimator):
         table = pd.DataFrame({"weight": self.weights_, "held-out RMSE": self.errors_})
         return table.sort_values("weight", ascending=False, kind="stable")
 
+    def predict_each(self, X: Any, sample_domain: Any = None) -> dict[str, np.ndarray]:
+        """Every candidate's own predictions, whatever its weight."""
+        x, domain = self._encode(X, sample_domain)
+        return {name: self.scaler_.restore(part._predict_mean(x, domain)) for name, part in self.parts_.items()}
+
     def suggest(self, X_pool: Any, n: int = 10) -> np.ndarray:
         """Positions of the `n` target rows most worth labelling, as the DINO candidate sees it."""
         x, domain = self._encode(X_pool, None)
@@ -82,7 +87,7 @@ class ShiftRegressor(ShiftEstimator):
         squared = np.sum((residuals * self.scaler_.scale[:, None]) ** 2, axis=(0, 1))
         errors = np.sqrt(squared / residuals[..., 0].size) if len(shared) else np.full(len(parts), np.nan)
         self.errors_ = dict(zip(parts, errors.tolist(), strict=True))
-        self.parts_ = {name: part for name, part in parts.items() if self._keeps(name)}
+        self.parts_ = parts
         return HeldOut(shared, *blend(weights, held_out))
 
     def _fit_candidates(self, rows: Rows, rng: np.random.Generator) -> tuple[dict[str, ShiftEstimator], dict[str, HeldOut]]:
@@ -98,9 +103,6 @@ class ShiftRegressor(ShiftEstimator):
                 parts[name] = CANDIDATES[name].build()
                 checks[name] = parts[name]._fit_as_part(self, rows, np.random.default_rng(seed))
         return parts, checks
-
-    def _keeps(self, name: str) -> bool:
-        return self.weights_[name] > 0 or name == "dino"
 
     def _predict(self, x: np.ndarray, domain: np.ndarray) -> Prediction:
         used = {name: weight for name, weight in self.weights_.items() if weight}

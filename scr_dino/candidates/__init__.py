@@ -23,9 +23,11 @@ class Candidate:
 
 
 CANDIDATES = {
-    "dino": Candidate(DINORegressor, prior=0.6),
+    "dino": Candidate(DINORegressor, prior=0.55),
     **{f"{learner}_{use}": Candidate(partial(PlainRegressor, learner, use)) for learner in ("ridge", "trees") for use in USES},
-    "trees_pooled": Candidate(partial(PlainRegressor, "trees"), prior=0.2),
+    "ridge_pooled": Candidate(partial(PlainRegressor, "ridge"), prior=0.2),
+    "trees_pooled": Candidate(partial(PlainRegressor, "trees"), prior=0.1),
+    "trees_residual": Candidate(partial(PlainRegressor, "trees", "residual"), prior=0.05),
     "forest_pooled": Candidate(partial(PlainRegressor, "forest"), prior=0.1),
     "scr": Candidate(SCRRegressor, prior=0.6, least_seconds=10),
     "dino_train": Candidate(DINOTrainRegressor, prior=0.6, least_seconds=30),

@@ -20,7 +20,7 @@ class Predictor(Protocol):
     def __call__(self, x: np.ndarray) -> np.ndarray: ...
 
 
-# From inputs, labels `(rows, outputs)`, row weights and a seed.
+# From inputs, labels `(rows, outputs)`, row weights and a seed. Only the forest uses the weights.
 Learner = Callable[[np.ndarray, np.ndarray, np.ndarray, int], Predictor]
 
 
@@ -90,7 +90,7 @@ def boosted_trees(x: np.ndarray, y: np.ndarray, weight: np.ndarray, seed: int) -
     trees, intercepts = [], []
     for column in y.T:
         # scikit-learn has no public view of these trees; a test compares the copy with its `predict`.
-        nodes = [stage[0].nodes for stage in learner.fit(x, column, weight if np.ptp(weight) else None)._predictors]
+        nodes = [stage[0].nodes for stage in learner.fit(x, column)._predictors]
         trees.append([tuple(own[name] for name in ("is_leaf", "feature_idx", "num_threshold", "left", "right", "value")) for own in nodes])
         intercepts.append(learner._baseline_prediction.item())
     return Trees.join(trees, np.array(intercepts))

@@ -1,0 +1,53 @@
+"""Errors with their uncertainty, and the verdict on transfer."""
+
+import numpy as np
+import pandas as pd
+
+from scr_dino.comparison.trials import BLEND, CONSTANT, MIN_LABELS, SOURCE_ONLY, TARGET_ONLY, Trials
+from shift_core.folds import Scheme
+from shift_core.metrics import mae, rmse
+
+RESAMPLES = 1000
+NEGLIGIBLE_CHANGE = 0.005
+
+
+def error_table(trials: Trials, rng: np.random.Generator) -> pd.DataFrame:
+    resampled = _resampled_rmse(trials, rng)
+    rows = {}
+    for name, predicted in trials.predictions.items():
+        low, high = np.quantile(resampled[name], [0.025, 0.975])
+        rows[name] = {"rmse": rmse(trials.y, predicted), "rmse_low": low, "rmse_high": high, "mae": mae(trials.y, predicted)}
+        if name in trials.intervals:
+            lower, upper = np.moveaxis(trials.intervals[name], -1, 0)
+            rows[name] |= {"coverage": np.mean((lower <= trials.y) & (trials.y <= upper)), "width": np.mean(upper - lower)}
+    return pd.DataFrame(rows).T.sort_values("rmse", kind="stable").rename_axis("method")
+
+
+def verdict(trials: Trials, scheme: Scheme, rng: np.random.Generator) -> str:
+    """A difference counts if its paired 95% bootstrap range excludes zero."""
+    resampled = _resampled_rmse(trials, rng)
+
+    def against(rival: str, described: str) -> tuple[int, str]:
+        ours, theirs = (rmse(trials.y, trials.predictions[name]) for name in (BLEND, rival))
+        low, high = np.quantile(resampled[BLEND] - resampled[rival], [0.025, 0.975])
+        change = ours / theirs - 1 if theirs else 0.0
+        if low <= 0 <= high or abs(change) < NEGLIGIBLE_CHANGE:
+            return 0, f"not clearly different from {described}"
+        return (1, f"{-change:.0%} lower than {described}") if high < 0 else (-1, f"{change:.0%} higher than {described}")
+
+    if TARGET_ONLY not in trials.predictions:
+        held = "domains" if scheme == "domains" else "rows"
+        return (
+            f"Judging transfer needs {MIN_LABELS} labels each in the source and the target; on held-out {held}, "
+            f"the error is {against(CONSTANT, 'that of always predicting the mean')[1]}."
+        )
+    sign, target_text = against(TARGET_ONLY, "with the new data alone")
+    opening = {1: "The old data helped", 0: "The old data made no clear difference", -1: "The old data did harm"}[sign]
+    return f"{opening}: using both, the error is {target_text}, and {against(SOURCE_ONLY, 'with the old data alone')[1]}."
+
+
+def _resampled_rmse(trials: Trials, rng: np.random.Generator) -> pd.DataFrame:
+    """Every method on the same bootstrap reweightings of the held-out rows."""
+    squared = np.column_stack([np.mean((predicted - trials.y) ** 2, axis=1) for predicted in trials.predictions.values()])
+    weights = rng.dirichlet(np.ones(len(squared)), RESAMPLES)
+    return pd.DataFrame(np.sqrt(weights @ squared), columns=list(trials.predictions))
