@@ -1,0 +1,81 @@
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors
+import safetensors.numpy
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+from scr_dino import ShiftRegressor, load
+from shift_core import model_file
+from shift_core.model_file import FORMAT_VERSION, ModelFileError
+from tests.problems import shifted
+from tests.saved_models.make import CASES
+
+SAVED = Path(__file__).parents[1] / "saved_models"
+
+
+@pytest.fixture(scope="module")
+def model():
+    return ShiftRegressor(candidates=["ridge_pooled"], random_state=0).fit(*shifted().train)
+
+
+@pytest.fixture(scope="module")
+def saved(model, tmp_path_factory):
+    path = tmp_path_factory.mktemp("model") / "m.model"
+    model.save(path)
+    return path
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+@pytest.mark.parametrize("name", CASES)
+def test_files_of_every_format_version_still_predict_the_same(version, name):
+    expected = json.loads((SAVED / f"v{version}" / "intervals.json").read_text())[name]
+    assert_allclose(load(SAVED / f"v{version}" / f"{name}.model").predict_interval(CASES[name][1][0][:3]), expected, rtol=1e-3)
+
+
+@given(share=st.floats(0, 0.999))
+def test_a_truncated_file_is_refused(saved, share):
+    content = saved.read_bytes()
+    saved.with_name("cut").write_bytes(content[: int(share * len(content))])
+    with pytest.raises(ModelFileError, match="truncated"):
+        load(saved.with_name("cut"))
+
+
+def test_a_flipped_bit_is_refused(saved, tmp_path):
+    content = bytearray(saved.read_bytes())
+    content[-20] ^= 1
+    (tmp_path / "m").write_bytes(content)
+    with pytest.raises(ModelFileError, match="checksum"):
+        load(tmp_path / "m")
+
+
+def test_newer_and_foreign_files_are_refused(tmp_path):
+    for metadata, message in (({"format": "scr-dino", "version": str(FORMAT_VERSION + 1)}, "Upgrade scr-dino"), (None, "not a scr-dino model")):
+        safetensors.numpy.save_file({"a": np.zeros(1)}, tmp_path / "m", metadata)
+        with pytest.raises(ModelFileError, match=message):
+            load(tmp_path / "m")
+
+
+def test_a_file_can_name_only_registered_classes(tmp_path):
+    description = json.dumps({"class": "pathlib.Path", "fields": {}})
+    metadata = {"format": "scr-dino", "version": "1", "model": description, "sha256": model_file._digest(description, {})}
+    safetensors.numpy.save_file({}, tmp_path / "m", metadata)
+    with pytest.raises(ModelFileError, match="not a part of any scr-dino model"):
+        load(tmp_path / "m")
+
+
+@pytest.mark.parametrize("failure", [OSError(28, "No space left on device"), KeyboardInterrupt()])
+def test_a_failed_save_keeps_the_old_file(model, tmp_path, monkeypatch, failure):
+    def fail(descriptor):
+        raise failure
+
+    (tmp_path / "m").write_bytes(b"old")
+    monkeypatch.setattr(os, "fsync", fail)
+    with pytest.raises(type(failure)):
+        model.save(tmp_path / "m")
+    assert [(path.name, path.read_bytes()) for path in tmp_path.iterdir()] == [("m", b"old")]

@@ -1,0 +1,104 @@
+import json
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from absl import flags
+
+from experiments import records, run, runner, tables
+from experiments.datasets import DATASETS
+from experiments.datasets.tasks import Request
+from experiments.entry import packaged_flag_files, resolve_flag_files
+from experiments.methods import MethodSpec
+from tests.runner.test_datasets import write_mpi3d_layout
+
+
+def command(module, *arguments, cwd):
+    return subprocess.run([sys.executable, "-m", f"experiments.{module}", *arguments], cwd=cwd, capture_output=True, text=True)
+
+
+@pytest.fixture
+def experiment(tmp_path):
+    methods = [MethodSpec.parse(label, {}) for label in ("constant", "ridge")]
+    return runner.Experiment("diabetes", Request(target_labels=20), methods, [0, 1], [], tmp_path)
+
+
+@pytest.mark.parametrize("name", sorted(path.name for path in packaged_flag_files().iterdir()))
+def test_every_flag_file_is_valid(name):
+    flags.FLAGS.unparse_flags()
+    flags.FLAGS(resolve_flag_files(["run", "--flagfile", name]))
+    experiment = run._experiment({})
+    tables.check_metrics(flags.FLAGS.metrics)
+    assert experiment.dataset in DATASETS
+    assert [method.build() for method in experiment.methods]
+
+
+def test_finished_seeds_are_kept_and_other_settings_stay_apart(experiment):
+    path = experiment.output_dir / "diabetes.jsonl"
+    first = runner.run(experiment)
+    with path.open("a") as file:
+        file.write('{"format": 1, "cut sho')
+    before = path.read_text()
+    more = runner.run(replace(experiment, seeds=[0, 1, 2]))
+    other = runner.run(replace(experiment, request=Request(target_labels=30)))
+    assert [record["seconds"] for record in more[:4]] == [record["seconds"] for record in first]
+    assert path.read_text().startswith(before)
+    assert len(records.read([path])) == 6 + 4
+    assert tables.summarise(other, ["rmse"]).seeds.tolist() == ["2", "2"]
+    assert tables.summarise(records.read([path]), ["rmse"]).seeds.tolist() == ["3", "3", "2", "2"]
+
+
+def test_tables_hold_the_mean_and_sd_beside_the_published_figure():
+    found = [{"dataset": "airfoil", "task": "t", "method": "ft+l_std:paper", "settings_id": "s", "seed": n, "metrics": {"rmse": n}} for n in (1, 2, 3)]
+    table = tables.summarise(found, ["rmse"])
+    assert table.iloc[0].tolist() == ["ft+l_std:paper", "3", "2.000 ± 1.0", "2.586"]
+    assert r"ft+l\_std:paper & 3 & 2.000 $\pm$ 1.0 & 2.586" in tables.as_latex(table)
+
+
+def test_two_runs_share_a_folder_and_the_report_reads_both(tmp_path):
+    start = [sys.executable, "-m", "experiments.run", "--flagfile=quickstart.flags", "--methods=constant,ridge"]
+    runs = [subprocess.Popen([*start, f"--seeds={seeds}"], cwd=tmp_path, stdout=subprocess.DEVNULL) for seeds in ("0,1,2", "2,3")]
+    assert [process.wait() for process in runs] == [0, 0]
+    record = json.loads((tmp_path / "results/diabetes.jsonl").read_text().splitlines()[0])
+    assert record["versions"]["numpy"] == np.__version__
+    assert record["settings"]["split"]["target_labels"] == 20
+    assert "ridge & 4 & " in command("report", "--format=latex", cwd=tmp_path).stdout
+
+
+def test_the_signature_command_runs_from_any_folder_on_files_in_the_official_layout(tmp_path):
+    write_mpi3d_layout(tmp_path)
+    small = ["--source_rows=200", "--test_rows=50", "--seeds=0", "--paper=steps=2", "--paper=weights=None", "--paper=batch_size=4"]
+    result = command(
+        "run", "--flagfile=mpi3d.flags", "--data_dir=.", "--methods=constant,scr:paper", *small, '--paper=model_options={"side": 16}', "--tsne", cwd=tmp_path
+    )
+    assert result.returncode == 0, result.stderr
+    assert all(f"summed_mse {target}" in result.stdout for target in ("realistic", "real", "toy"))
+    assert "0.05481" in result.stdout
+    assert (tmp_path / "results/mpi3d-toy-tsne.png").stat().st_size > 5000
+
+
+def test_a_sweep_runs_each_value_and_plots(tmp_path):
+    result = command("run", "--flagfile=quickstart.flags", "--methods=scr:paper:epochs=2", "--seeds=0", "--sweep=beta=0.01,1", cwd=tmp_path)
+    found = records.read([tmp_path / "results/diabetes.jsonl"])
+    assert [record["settings"]["arguments"]["settings"]["beta"] for record in found] == [0.01, 1], result.stderr
+    assert found[0]["metrics"] != found[1]["metrics"]
+    assert (tmp_path / "results/diabetes-beta.png").exists()
+
+
+def test_mistakes_get_one_line(tmp_path):
+    result = command("run", "--flagfile=airfol.flags", cwd=tmp_path)
+    assert (result.returncode, result.stderr) == (1, "error: Unknown flag file 'airfol.flags'. Did you mean 'airfoil.flags'?\n")
+    for label, nearest in (("dino_int", "dino_init"), ("scr:papr", "paper"), ("nngp:trainon=source", "train_on"), ("scr:alpa=1", "alpha")):
+        with pytest.raises(ValueError, match=f"Did you mean '{nearest}'"):
+            MethodSpec.parse(label, {})
+
+
+def test_the_paper_recipe_reaches_the_published_airfoil_error(data_dir, tmp_path):
+    flags.FLAGS.unparse_flags()
+    flags.FLAGS(resolve_flag_files(["run", "--flagfile=airfoil.flags", f"--data_dir={data_dir}", f"--output_dir={tmp_path}"]))
+    flags.FLAGS.methods, flags.FLAGS.seeds = ["scr:paper", "scr:default"], ["0"]
+    paper, default = (record["metrics"]["rmse"] for record in runner.run(run._experiment({})))
+    assert paper < 3.0
+    assert default < 1.6
