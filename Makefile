@@ -21,7 +21,7 @@ quickstart: install
 	$(BIN)/python -m experiments.run --flagfile=quickstart.flags
 
 test: $(VENV)/installed-dev
-	$(BIN)/python -m pytest -q --numprocesses=2 --dist=loadfile
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q --numprocesses=2 --dist=loadfile
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

@@ -34,11 +34,15 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, nargs="+", default=[10, 11, 12])
     options = parser.parse_args()
     for kind, named in tasks.load(options.data_dir).items():
-        means = pd.DataFrame({name: pd.DataFrame([score(task, seed) for seed in options.seeds]).mean() for name, task in named.items()}).T
+        means = pd.DataFrame(
+            {name: pd.DataFrame([score(task, seed) for seed in options.seeds]).mean() for name, task in named.items()}
+        ).T
         plain = means.drop(columns=[*OURS, "constant", "coverage"], errors="ignore")
         table = means.filter([*OURS, "constant"]).div(plain.min(axis=1), axis=0)
         table.loc["geometric mean"] = np.exp(np.log(table).mean())
-        shown = table.map("{:.3f}".format).assign(coverage=means["coverage"].map("{:.2f}".format), best_plain=plain.idxmin(axis=1))
+        shown = table.map("{:.3f}".format).assign(
+            coverage=means["coverage"].map("{:.2f}".format), best_plain=plain.idxmin(axis=1)
+        )
         print(as_markdown(shown.fillna("").rename_axis(kind).reset_index()), end="\n\n", flush=True)
 
 

@@ -20,7 +20,9 @@ def _adapt(x: pd.DataFrame, y: pd.Series, source: pd.Series, target: pd.Series, 
         seen = labels + min(300, (len(new) - labels) // 3)
         train, test = np.r_[old, new[:seen]], new[seen:][:MAX_ROWS]
         shown = np.where(np.arange(len(train)) < len(old) + labels, y.iloc[train], np.nan)
-        return Split(x.iloc[train], shown, np.repeat([1, -1], [len(old), seen]), None, x.iloc[test], y.iloc[test].to_numpy(float))
+        return Split(
+            x.iloc[train], shown, np.repeat([1, -1], [len(old), seen]), None, x.iloc[test], y.iloc[test].to_numpy(float)
+        )
 
     return split
 
@@ -29,7 +31,9 @@ def _generalise(x: pd.DataFrame, y: pd.Series, group: pd.Series, unseen: pd.Seri
     def split(rng: np.random.Generator) -> Split:
         train, test = (rng.permutation(np.flatnonzero(mask))[:MAX_ROWS] for mask in (~unseen, unseen))
         domain = pd.factorize(group.iloc[train])[0] + 1
-        return Split(x.iloc[train], y.iloc[train].to_numpy(float), domain, None, x.iloc[test], y.iloc[test].to_numpy(float))
+        return Split(
+            x.iloc[train], y.iloc[train].to_numpy(float), domain, None, x.iloc[test], y.iloc[test].to_numpy(float)
+        )
 
     return split
 
@@ -48,7 +52,9 @@ def _corn(data: Path, trait: int) -> Task:
 
 
 def _kinases(data: Path) -> pd.DataFrame:
-    drugs, proteins = (list(json.loads((data / "davis" / name).read_text())) for name in ("ligands_can.txt", "proteins.txt"))
+    drugs, proteins = (
+        list(json.loads((data / "davis" / name).read_text())) for name in ("ligands_can.txt", "proteins.txt")
+    )
     affinity = np.loadtxt(next((data / "davis").glob("drug-target*")))[:, :60]
     index = pd.MultiIndex.from_product([[f"drug {name}" for name in drugs], proteins[:60]], names=["drug", "protein"])
     return pd.DataFrame({"pkd": 9 - np.log10(affinity.ravel())}, index).reset_index()
@@ -62,9 +68,15 @@ def load(data: Path) -> dict[str, dict[str, Task]]:
     home, coast = homes.drop(columns=["median_income", "ocean_proximity"]), homes.ocean_proximity
     rides = pd.read_csv(data / "bike_sharing/hour.csv")
     ride = rides[["dteday", "hr", "temp", "hum", "windspeed"]].assign(
-        **{name: name + rides[name].astype(str) for name in ("season", "weekday", "weathersit", "holiday", "workingday")}
+        **{
+            name: name + rides[name].astype(str)
+            for name in ("season", "weekday", "weathersit", "holiday", "workingday")
+        }
     )
-    colours = {colour: pd.read_csv(data / f"wine_quality/winequality-{colour}.csv", sep=";").drop_duplicates() for colour in ("red", "white")}
+    colours = {
+        colour: pd.read_csv(data / f"wine_quality/winequality-{colour}.csv", sep=";").drop_duplicates()
+        for colour in ("red", "white")
+    }
     wines = pd.concat(colours, names=["colour"]).reset_index("colour").reset_index(drop=True)
     wine, is_red = wines.drop(columns=["colour", "alcohol"]), wines.colour == "red"
     leaves = pd.read_csv(data / "leaf_spectra/ely_plsr_data.csv")
@@ -87,10 +99,14 @@ def load(data: Path) -> dict[str, dict[str, Task]]:
             "leaf_mass": _adapt(leaves.filter(like="Wave_"), leaves.LMA_g_m2, ~late_species, late_species, 12),
         },
         "generalise": {
-            "parkinsons_new_people": _generalise(voice, voices.total_UPDRS, voices["subject#"], voices["subject#"] % 4 == 0),
+            "parkinsons_new_people": _generalise(
+                voice, voices.total_UPDRS, voices["subject#"], voices["subject#"] % 4 == 0
+            ),
             "abalone_infants": _generalise(shells.loc[:, 1:7], shells[8], shells[0], shells[0] == "I"),
             "income_bay": _generalise(home, homes.median_income, coast, coast == "NEAR BAY"),
-            "riders_next_quarter": _generalise(ride, rides.registered, rides.yr * 4 + (rides.mnth - 1) // 3, rides.dteday >= "2012-10"),
+            "riders_next_quarter": _generalise(
+                ride, rides.registered, rides.yr * 4 + (rides.mnth - 1) // 3, rides.dteday >= "2012-10"
+            ),
             "leaf_water": _generalise(leaves.filter(like="Wave_"), leaves.H20_g_m2, leaves.Species_Code, late_species),
         },
     }

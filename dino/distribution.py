@@ -55,7 +55,9 @@ def attention_weights(params: Params, x: Array, domain: Array, basis: Array, bas
     return scores * own / jnp.mean(scores, axis=1, where=own, keepdims=True)
 
 
-def neighbour_weights(x: Array, domain: Array, basis: Array, basis_domain: Array, sharpness: Array | float) -> jax.Array:
+def neighbour_weights(
+    x: Array, domain: Array, basis: Array, basis_domain: Array, sharpness: Array | float
+) -> jax.Array:
     """β as a softmax over minus the mean squared difference from each basis example."""
     distances = squared_distances(basis, x).T / x.shape[1]
     return jax.nn.softmax(-sharpness * distances, where=own_basis(domain, basis_domain))

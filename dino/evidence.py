@@ -20,11 +20,12 @@ from shift_core.types import Array, Params, PyTree
 
 BATCH_ROWS = 256
 STEPS = 40
+PRIOR_FREEDOM = 4
 RELATIVE_JITTER = 1e-9
 
 
 class Start(NamedTuple):
-    """One run: the Gaussian prior of each learned number, which starts at its centre, and the run's own constants.
+    """One run: the prior of each learned number, which starts at its centre, and the run's own constants.
 
     `labels` are those of the training rows, with NaN for a row that this run leaves out.
     """
@@ -59,7 +60,9 @@ class Evidence:
         if self.published:
             return optax.adam(0.1)
         # A narrow prior takes short steps.
-        pace = optax.stateless(lambda updates, _: jax.tree.map(lambda u, w: u * jnp.minimum(w, 1), updates, start.width))
+        pace = optax.stateless(
+            lambda updates, _: jax.tree.map(lambda u, w: u * jnp.minimum(2 * w, 1), updates, start.width)
+        )
         return optax.chain(optax.adam(optax.cosine_decay_schedule(0.15, STEPS, 0.05), b1=0.8, b2=0.95), pace)
 
     def draw(self, data: _Data, start: Start, key: jax.Array, steps: int) -> Array:
@@ -83,12 +86,15 @@ class Evidence:
 
         terms = {"likelihood": cost(present) - (cost(present & (domain != TARGET)) if self.conditional else 0)}
         if not self.published:
-            terms["prior"] = sum(prior_cost(learned, start).values(), jnp.zeros(()))
+            terms["prior"] = sum(prior_cost(learned, start.centre, start.width).values(), jnp.zeros(()))
         return terms, state
 
 
-def prior_cost(learned: Params, start: Start) -> Params:
-    return {name: (((value - start.centre[name]) / start.width[name]) ** 2).sum() / 2 for name, value in learned.items()}
+@jax.jit
+def prior_cost(learned: Params, centre: Params, width: Params) -> Params:
+    """Student's t, whose heavy tails give way when the data disagree strongly."""
+    squared = {name: ((value - centre[name]) / width[name]) ** 2 for name, value in learned.items()}
+    return {name: (PRIOR_FREEDOM + 1) / 2 * jnp.log1p(own / PRIOR_FREEDOM).sum() for name, own in squared.items()}
 
 
 def draw_batches(rows: Rows, rng: np.random.Generator, steps: int = STEPS, size: int = BATCH_ROWS) -> np.ndarray:
@@ -105,10 +111,14 @@ def learn(
     plan = Plan(1, len(batches), description="GP", progress=progress)
     trained = train(objective, Members(stacked.centre, ()), data, stacked, 0, plan)
     learned = trained.members.params
-    return [{name: values[number, ...] for name, values in learned.items()} for number in range(len(starts))], trained.history
+    return [
+        {name: values[number, ...] for name, values in learned.items()} for number in range(len(starts))
+    ], trained.history
 
 
-def target_costs(covariance: Covariance, rows: Rows, batch: np.ndarray, constants: Params, starts: list[Start]) -> np.ndarray:
+def target_costs(
+    covariance: Covariance, rows: Rows, batch: np.ndarray, constants: Params, starts: list[Start]
+) -> np.ndarray:
     """Minus the log-likelihood of the target's labels given the source's, at each start's centre."""
     return np.array([_target_cost(covariance, *_prepare(rows, batch[None], constants, [start])) for start in starts])
 
@@ -130,7 +140,11 @@ def _prepare(rows: Rows, batches: np.ndarray, constants: Params, starts: list[St
     return data, stack_members([start._replace(labels=start.labels[used]) for start in starts])
 
 
-def start_from(prior: dict[str, tuple[float, float]], shapes: dict[str, int], constants: Params, labels: np.ndarray) -> Start:
+def start_from(
+    prior: dict[str, tuple[float, float]], shapes: dict[str, int], constants: Params, labels: np.ndarray
+) -> Start:
     """`shapes` gives the length of the entries that are vectors."""
-    centre, width = ({name: np.full(shapes.get(name, ()), pair[k], float) for name, pair in prior.items()} for k in (0, 1))
+    centre, width = (
+        {name: np.full(shapes.get(name, ()), pair[k], float) for name, pair in prior.items()} for k in (0, 1)
+    )
     return Start(centre, width, constants, labels)

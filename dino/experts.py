@@ -99,7 +99,9 @@ def _target_last(rows: Rows, positions: np.ndarray) -> np.ndarray:
     return positions[np.argsort(rows.in_target[positions], kind="stable")]
 
 
-def _rows_to_check(rows: Rows, usable: np.ndarray, max_exact_rows: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray | None]:
+def _rows_to_check(
+    rows: Rows, usable: np.ndarray, max_exact_rows: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray | None]:
     """The rows to hold out, and their folds unless each is left out alone."""
     if rows.validation.any():
         return np.flatnonzero(rows.validation), None

@@ -70,7 +70,9 @@ def kernel_for_rows(kernel_fn: str | KernelFn, get: str, row_shape: tuple[int, .
     if isinstance(kernel_fn, str):
         keeps_grid = kernel_fn == "convolutional"
         if keeps_grid and len(row_shape) != 3:
-            raise ValueError(f"The convolutional kernel needs images (height, width, channels); got rows of {row_shape}.")
+            raise ValueError(
+                f"The convolutional kernel needs images (height, width, channels); got rows of {row_shape}."
+            )
     elif callable(kernel_fn):
         rows = jax.ShapeDtypeStruct((2, *row_shape), jnp.float32)
         keeps_grid = len(row_shape) > 1 and jax.eval_shape(on_grid, rows, rows).ndim == 2

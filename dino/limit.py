@@ -12,7 +12,9 @@ from dino.linalg import solve
 from shift_core.types import Array
 
 
-def gradient_flow_moments(ntk: tuple[Array, Array], nngp: tuple[Array, Array, Array], y: Array) -> tuple[jax.Array, jax.Array]:
+def gradient_flow_moments(
+    ntk: tuple[Array, Array], nngp: tuple[Array, Array, Array], y: Array
+) -> tuple[jax.Array, jax.Array]:
     """Mean and covariance, over initialisations, of wide networks trained to convergence.
 
     Args:

@@ -19,7 +19,9 @@ RELATIVE_JITTERS = (0.0, 1e-10, 1e-8, 1e-6, 1e-4, 1e-2)
 @contextmanager
 def float64() -> Iterator[None]:
     """Switch float64 on for this block only. A TPU has none, so the block runs on its host."""
-    on_host = jax.default_device(jax.local_devices(backend="cpu")[0]) if jax.default_backend() == "tpu" else nullcontext()
+    on_host = (
+        jax.default_device(jax.local_devices(backend="cpu")[0]) if jax.default_backend() == "tpu" else nullcontext()
+    )
     with jax.enable_x64(True), on_host:
         yield
 
@@ -41,7 +43,9 @@ def factorise(matrix: np.ndarray) -> tuple[np.ndarray, float]:
                 lower[:row, row] = 0
         if not failed:
             return lower, jitter
-    raise np.linalg.LinAlgError(f"The kernel matrix is not positive definite, even with jitter {jitter:.2g}. Check kernel_fn.")
+    raise np.linalg.LinAlgError(
+        f"The kernel matrix is not positive definite, even with jitter {jitter:.2g}. Check kernel_fn."
+    )
 
 
 def whiten(lower: Array, right: Array, transposed: bool = False) -> Any:
@@ -68,7 +72,9 @@ def _cost_forward(covariance: jax.Array, y: jax.Array, weight: float) -> tuple[j
     return 2 * weight * jnp.log(lower.diagonal()).sum() + jnp.sum(y * solved) / 2, (lower, solved)
 
 
-def _cost_backward(weight: float, saved: tuple[jax.Array, jax.Array], incoming: jax.Array) -> tuple[jax.Array, jax.Array]:
+def _cost_backward(
+    weight: float, saved: tuple[jax.Array, jax.Array], incoming: jax.Array
+) -> tuple[jax.Array, jax.Array]:
     """The closed form is several times quicker than differentiating the factorisation."""
     lower, solved = saved
     root = whiten(lower, jnp.eye(len(lower), dtype=lower.dtype))

@@ -10,7 +10,9 @@ from shift_core.numerics import safe_sqrt
 from shift_core.types import Array, PyTree, Scalar
 
 
-def empirical_mmd_ntk(apply: Callable[[PyTree, PyTree], jax.Array], params: PyTree, source: PyTree, target: PyTree) -> jax.Array:
+def empirical_mmd_ntk(
+    apply: Callable[[PyTree, PyTree], jax.Array], params: PyTree, source: PyTree, target: PyTree
+) -> jax.Array:
     """MMD² = ‖∇(mean_source f − mean_target f)‖², summed over the outputs.
 
     That equals the Gram form under the empirical NTK, but takes one reverse pass per output and no
@@ -52,4 +54,6 @@ def bound_terms(source_residuals: Array, target_residuals: Array, squared_mmd: S
     """α·(source MSE) + (1 − α)·(labelled-target MSE), and 8α·MMD."""
     source_error, target_error = jnp.mean(source_residuals**2), jnp.mean(target_residuals**2)
     mmd = safe_sqrt(jnp.asarray(squared_mmd))
-    return BoundTerms(source_error, target_error, mmd, alpha * source_error + (1 - alpha) * target_error, 8 * alpha * mmd)
+    return BoundTerms(
+        source_error, target_error, mmd, alpha * source_error + (1 - alpha) * target_error, 8 * alpha * mmd
+    )

@@ -29,7 +29,7 @@ class DistributionInformed(nnx.Module):
     β is an attention softmax. w starts at zero, so the network starts as the plain f.
     """
 
-    def __init__(self, network: "Network", rngs: nnx.Rngs) -> None:
+    def __init__(self, network: "FiniteNetwork", rngs: nnx.Rngs) -> None:
         self.backbone = functional.build_backbone(network.model, BACKBONES, network.input_shape, rngs)
         features = functional.feature_count(self.backbone, network.input_shape)
         self.head = dense(features, network.outputs, rngs)
@@ -50,14 +50,14 @@ class DistributionInformed(nnx.Module):
 
 @storable
 @dataclass(frozen=True)
-class Network:
+class FiniteNetwork:
     model: Any
     input_shape: tuple[int, ...]
     outputs: int
     informed: bool
 
     @classmethod
-    def for_rows(cls, model: Any, x: np.ndarray, outputs: int, informed: bool) -> "Network":
+    def for_rows(cls, model: Any, x: np.ndarray, outputs: int, informed: bool) -> "FiniteNetwork":
         usual = "convnet" if x.ndim == 4 else "mlp"
         return cls(usual if model is None else model, x.shape[1:], outputs, informed)
 
@@ -75,12 +75,14 @@ class Network:
 
 
 @partial(jax.jit, static_argnums=0)
-def _embed(network: Network, values: Params, x: np.ndarray) -> jax.Array:
+def _embed(network: FiniteNetwork, values: Params, x: np.ndarray) -> jax.Array:
     return over_members(lambda own: network.bind(own).embed(x), values).swapaxes(0, 1)
 
 
 @partial(jax.jit, static_argnums=0)
-def _predict(network: Network, values: Params, basis: tuple[Array, Array], rows: tuple[Array, Array]) -> jax.Array:
+def _predict(
+    network: FiniteNetwork, values: Params, basis: tuple[Array, Array], rows: tuple[Array, Array]
+) -> jax.Array:
     def one(own: Params, basis_features: jax.Array) -> jax.Array:
         module = network.bind(own)
         return module(module.embed(rows[0]), rows[1], basis_features, basis[1])

@@ -9,7 +9,7 @@ import numpy as np
 import optax
 
 from dino.mmd import empirical_mmd_ntk
-from dino.networks import Network
+from dino.networks import FiniteNetwork
 from shift_core.domains import TARGET
 from shift_core.networks.functional import statistics
 from shift_core.numerics import as_float
@@ -50,7 +50,7 @@ class DINOObjective:
     The basis rows are drawn afresh each step, and also stand for their domains in the MMD.
     """
 
-    network: Network
+    network: FiniteNetwork
     source_rows: int
     target_rows: int
     has_target: bool
@@ -60,14 +60,21 @@ class DINOObjective:
         adamw = adamw_cosine(setting.learning_rate, setting.weight_decay, setting.steps)
         return optax.chain(optax.clip_by_global_norm(1.0), adamw)
 
-    def draw(self, data: tuple[Array, Array], setting: Setting, key: jax.Array, steps: int) -> tuple[jax.Array, jax.Array]:
+    def draw(
+        self, data: tuple[Array, Array], setting: Setting, key: jax.Array, steps: int
+    ) -> tuple[jax.Array, jax.Array]:
         step_key, *keys = jax.random.split(key, 5)
         pools = setting.source, setting.labelled_target, setting.source, setting.target
         rows = [pool.draw(key, steps, size) for pool, key, size in zip(pools, keys, self._sizes, strict=True)]
         return jnp.concatenate(rows, axis=1), jax.random.split(step_key, steps)
 
     def terms(
-        self, params: Params, state: Params, data: tuple[Array, Array], setting: Setting, draw: tuple[jax.Array, jax.Array]
+        self,
+        params: Params,
+        state: Params,
+        data: tuple[Array, Array],
+        setting: Setting,
+        draw: tuple[jax.Array, jax.Array],
     ) -> tuple[Terms, Params]:
         rows, key = draw
         dropout_key, probe_key = jax.random.split(key)

@@ -1,16 +1,17 @@
 """The one GP posterior, whatever the covariance and the solver. Call it inside `dino.linalg.float64`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import jax
 import numpy as np
 
-from dino.covariances.base import Covariance, Points, embed_points, gram
+from dino.covariances.base import Covariance, Points, embed_points, expand, gram
 from dino.linalg import factorise, solve, whiten
 from shift_core.model_file import storable
+from shift_core.padding import bucket, count_rows, map_blocks, pad_rows
 from shift_core.types import Array, Params
 
 BLOCKS_AT_ONCE = 8
@@ -30,9 +31,16 @@ def posterior_moments(train: Array, cross: Array, test: Array, y: Array) -> tupl
     return cross @ solve(lower, y), test - explained.T @ explained
 
 
+class _PicklesFieldsOnly:
+    """Cached values hold float64 device arrays, which unpickling would round to float32."""
+
+    def __getstate__(self: Any) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+
 @storable
 @dataclass(frozen=True)
-class Support:
+class Support(_PicklesFieldsOnly):
     """The rows that predictions are expanded in. The factor is large, so it is rebuilt instead of stored."""
 
     covariance: Covariance
@@ -40,9 +48,6 @@ class Support:
     x: np.ndarray
     domain: np.ndarray
     noisy: bool
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @cached_property
     def points(self) -> Points:
@@ -79,7 +84,7 @@ class Support:
 
 @storable
 @dataclass(frozen=True)
-class Posterior:
+class Posterior(_PicklesFieldsOnly):
     """The mean is K(X*, support)·`weights`. `inner` is the inducing solver's second Cholesky factor."""
 
     support: Support
@@ -87,7 +92,7 @@ class Posterior:
     inner: np.ndarray | None
 
     def mean(self, x: np.ndarray, domain: np.ndarray) -> np.ndarray:
-        return np.concatenate([cross @ self.weights for _, _, cross in self.support.crosses(x, domain)])
+        return map_blocks(self._mean_of_block, (x, domain), self.support.covariance.block_rows)
 
     def marginals(self, x: np.ndarray, domain: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's mean and its variance with noise, without a test-by-test matrix."""
@@ -105,6 +110,16 @@ class Posterior:
         for sign, root in self._corrections(self.support.gram(points, self.support.points)):
             covariance += sign * root.T @ root
         return covariance, points.noise
+
+    @cached_property
+    def _mean_of_block(self) -> Callable[[tuple[np.ndarray, np.ndarray]], jax.Array]:
+        blocks = self.support.points.blocks
+        slots, size = bucket(len(blocks), 1), count_rows(blocks[0])
+        stacked = jax.tree.map(lambda *parts: pad_rows(np.stack(parts), slots), *blocks)
+        weights = np.pad(self.weights, ((0, slots * size - len(self.weights)), (0, 0))).reshape(slots, size, -1)
+        return partial(
+            expand, self.support.covariance, *jax.device_put((self.support.params, stacked, weights, len(blocks)))
+        )
 
     def _corrections(self, cross: np.ndarray) -> list[tuple[int, np.ndarray]]:
         """Signs and matrices R such that the posterior covariance is the prior one plus Σ sign·RᵀR."""

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 from flax import nnx
 
-from dino.networks import DistributionInformed, Network
+from dino.networks import DistributionInformed, FiniteNetwork
 from dino.objectives import DINOObjective, Pool, Setting
 from shift_core.networks import functional
 from shift_core.padding import bucket, device_rows, pad_rows
@@ -29,7 +29,7 @@ class Schedule:
 
 
 @partial(jax.jit, static_argnums=0)
-def initialise(network: Network, seeds: np.ndarray) -> Members:
+def initialise(network: FiniteNetwork, seeds: np.ndarray) -> Members:
     def one(seed: jax.Array) -> Members:
         module = DistributionInformed(network, nnx.Rngs(jax.random.key(seed)))
         return Members(functional.parameters(module), functional.statistics(module))
@@ -38,7 +38,13 @@ def initialise(network: Network, seeds: np.ndarray) -> Members:
 
 
 def fit_network(
-    network: Network, start: Members, rows: Rows, held: list[np.ndarray], schedule: Schedule, rng: np.random.Generator, progress: bool
+    network: FiniteNetwork,
+    start: Members,
+    rows: Rows,
+    held: list[np.ndarray],
+    schedule: Schedule,
+    rng: np.random.Generator,
+    progress: bool,
 ) -> Trained:
     """Each member trains without the labels in its mask of `held`. With no labelled source, the target takes its place."""
     source, target = rows.trainable & ~rows.in_target, ~rows.validation & rows.in_target
@@ -71,5 +77,5 @@ def fit_network(
     return train(objective, start, data, stack_members(settings), int(rng.integers(2**31)), plan)
 
 
-def _is_convolutional(network: Network) -> bool:
+def _is_convolutional(network: FiniteNetwork) -> bool:
     return functional.is_convolutional(nnx.eval_shape(lambda: DistributionInformed(network, nnx.Rngs(0))))

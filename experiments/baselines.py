@@ -68,5 +68,9 @@ class Plain(BaseEstimator):
     def _learner(self) -> Any:
         if self.learner == "ridge":
             return RidgeCV(np.logspace(-6, 6, 37))
-        trees = HistGradientBoostingRegressor(max_iter=300, min_samples_leaf=10, max_features=0.5, random_state=self.random_state)
-        return MultiOutputRegressor(GridSearchCV(trees, {"learning_rate": [0.02, 0.1], "max_leaf_nodes": [6, 24]}, cv=3))
+        trees = HistGradientBoostingRegressor(
+            max_iter=300, min_samples_leaf=10, max_features=0.5, random_state=self.random_state
+        )
+        return MultiOutputRegressor(
+            GridSearchCV(trees, {"learning_rate": [0.02, 0.1], "max_leaf_nodes": [6, 24]}, cv=3)
+        )

@@ -52,7 +52,9 @@ def read(paths: Iterable[Path]) -> list[Record]:
                 logging.warning("Skipping line %d of %s, which was cut short.", number, path)
                 continue
             if not isinstance(record, dict) or record.get("format") != RECORD_FORMAT:
-                raise ValueError(f"Line {number} of {path} is not a record that this release reads. Upgrade scr-dino or move the file.")
+                raise ValueError(
+                    f"Line {number} of {path} is not a record that this release reads. Upgrade scr-dino or move the file."
+                )
             records.append(record)
     return records
 
@@ -72,10 +74,17 @@ def data_id(split: Split) -> str:
 @cache
 def versions() -> dict[str, str]:
     found = {name: metadata.version(name) for name in _LIBRARIES}
-    return {"python": platform.python_version(), **found, "code": _code_digest(), "device": jax.devices()[0].device_kind}
+    return {
+        "python": platform.python_version(),
+        **found,
+        "code": _code_digest(),
+        "device": jax.devices()[0].device_kind,
+    }
 
 
 @cache
 def _code_digest() -> str:
     files = [file for package in _CODE for file in sorted(Path(str(resources.files(package))).rglob("*.py"))]
-    return hashlib.sha256(b"".join(map(Path.read_bytes, [*files, Path(__file__).with_name("baselines.py")]))).hexdigest()[:10]
+    return hashlib.sha256(
+        b"".join(map(Path.read_bytes, [*files, Path(__file__).with_name("baselines.py")]))
+    ).hexdigest()[:10]

@@ -22,7 +22,11 @@ def main() -> None:
         if not own:
             raise ValueError(f"{FLAGS.output_dir} holds no records of {dataset}.")
         table = tables.summarise(own, FLAGS.metrics or list(tables.published(dataset)) or ["rmse"])
-        print(f"% {dataset}\n{tables.as_latex(table)}" if FLAGS.format == "latex" else f"### {dataset}\n\n{tables.as_markdown(table)}\n")
+        print(
+            f"% {dataset}\n{tables.as_latex(table)}"
+            if FLAGS.format == "latex"
+            else f"### {dataset}\n\n{tables.as_markdown(table)}\n"
+        )
 
 
 if __name__ == "__main__":

@@ -71,7 +71,9 @@ def _sweep(key: str, values: str) -> list[records.Record]:
             results.append(record | {"method": f"{method}:{key}={value}"})
             points.append((method, value, record["seed"], record["metrics"].get(FLAGS.metrics[0], float("nan"))))
     picture = Path(FLAGS.output_dir, records.file_name(f"{FLAGS.dataset}-{key}.png"))
-    pictures.draw_sweep(pd.DataFrame(points, columns=["method", "value", "seed", "score"]), key, FLAGS.metrics[0], picture)
+    pictures.draw_sweep(
+        pd.DataFrame(points, columns=["method", "value", "seed", "score"]), key, FLAGS.metrics[0], picture
+    )
     print(f"Plot: {picture}")
     return results
 

@@ -60,10 +60,18 @@ def run(experiment: Experiment) -> list[Record]:
                     record = key | outcome | {"settings": settings, "versions": records.versions()}
                     records.append(path, record)
                 shutil.rmtree(checkpoints, ignore_errors=True)
-                logging.info("%s, %s, seed %d: %s", task, method.label, seed, outcome.get("error") or f"{outcome['seconds']:.1f} s")
+                logging.info(
+                    "%s, %s, seed %d: %s",
+                    task,
+                    method.label,
+                    seed,
+                    outcome.get("error") or f"{outcome['seconds']:.1f} s",
+                )
             results.append(record)
         if panels:
-            pictures.draw_embeddings(panels, experiment.output_dir / f"{records.file_name(f'{experiment.dataset}-{task}')}-tsne.png")
+            pictures.draw_embeddings(
+                panels, experiment.output_dir / f"{records.file_name(f'{experiment.dataset}-{task}')}-tsne.png"
+            )
     return results
 
 
@@ -77,9 +85,16 @@ def _trial(method: MethodSpec, split: Split, seed: int, checkpoints: Path, pictu
     seconds = time.perf_counter() - start
     if picture:
         pictures.save_embedding(model, split, picture)
-    return {"metrics": _metrics(split.y_test / split.unit, predicted / split.unit, split.test_group), "seconds": round(seconds, 2)}
+    return {
+        "metrics": _metrics(split.y_test / split.unit, predicted / split.unit, split.test_group),
+        "seconds": round(seconds, 2),
+    }
 
 
 def _metrics(y: np.ndarray, predicted: np.ndarray, group: np.ndarray | None) -> dict[str, float]:
     pooled = {name: metric(y, predicted) for name, metric in METRICS.items()}
-    return pooled if group is None else pooled | {f"worst_{name}": worst_group(name, y, predicted, group) for name in METRICS}
+    return (
+        pooled
+        if group is None
+        else pooled | {f"worst_{name}": worst_group(name, y, predicted, group) for name in METRICS}
+    )

@@ -31,7 +31,10 @@ def summarise(records: list[Record], metrics: list[str]) -> pd.DataFrame:
     variants = frame.groupby("method")["settings_id"].nunique()
     rows = []
     for (method, settings_id), own in frame.groupby(["method", "settings_id"], sort=False):
-        row = {"method": f"{method} [{settings_id}]" if variants[method] > 1 else method, "seeds": str(own["seed"].nunique())}
+        row = {
+            "method": f"{method} [{settings_id}]" if variants[method] > 1 else method,
+            "seeds": str(own["seed"].nunique()),
+        }
         for metric in metrics:
             scores = own.assign(score=[values.get(metric) for values in own["metrics"]]).astype({"score": float})
             by_task = scores.pivot(index="seed", columns="task", values="score").reindex(columns=tasks)
@@ -49,7 +52,9 @@ def summarise(records: list[Record], metrics: list[str]) -> pd.DataFrame:
 def as_markdown(table: pd.DataFrame) -> str:
     widths = [max(3, len(name), *map(len, column)) for name, column in table.items()]
     lines = [table.columns, ["-" * width for width in widths], *table.to_numpy()]
-    return "\n".join(f"| {' | '.join(cell.ljust(width) for cell, width in zip(line, widths, strict=True))} |" for line in lines)
+    return "\n".join(
+        f"| {' | '.join(cell.ljust(width) for cell, width in zip(line, widths, strict=True))} |" for line in lines
+    )
 
 
 def as_latex(table: pd.DataFrame) -> str:

@@ -51,11 +51,17 @@ def _parser() -> argparse.ArgumentParser:
 
     fit = command("fit", "learn from labelled rows and save a model", _training_options())
     fit.add_argument("--model", type=Path, required=True, help="the model file to write")
-    fit.add_argument("--method", choices=METHODS, default="auto", help="auto, the default, validates several and blends them")
-    fit.add_argument("--time_budget", type=float, metavar="SECONDS", help="for auto: start no further candidate after this")
+    fit.add_argument(
+        "--method", choices=METHODS, default="auto", help="auto, the default, validates several and blends them"
+    )
+    fit.add_argument(
+        "--time_budget", type=float, metavar="SECONDS", help="for auto: start no further candidate after this"
+    )
 
     predict = command("predict", "add prediction, lower and upper to every row", _model_options())
-    predict.add_argument("--coverage", type=float, default=0.9, help="the share of rows that intervals should cover (0.9)")
+    predict.add_argument(
+        "--coverage", type=float, default=0.9, help="the share of rows that intervals should cover (0.9)"
+    )
 
     compare = command("compare", "find out whether the old data helps", _training_options())
     compare.add_argument("--report", type=Path, help="the HTML report to write")
@@ -69,7 +75,9 @@ def _training_options() -> argparse.ArgumentParser:
     options = argparse.ArgumentParser(add_help=False)
     several: dict[str, Any] = {"action": "append", "metavar": "COLUMN,..."}
     options.add_argument("files", type=Path, nargs="+", help="one table, or one per domain with the target last")
-    options.add_argument("--label", required=True, help="what to predict; an empty cell is an unlabelled row", **several)
+    options.add_argument(
+        "--label", required=True, help="what to predict; an empty cell is an unlabelled row", **several
+    )
     options.add_argument("--domain", metavar="COLUMN", help="the column that names each row's domain")
     options.add_argument("--target_domain", metavar="NAME", help="the domain to predict for; by default an unseen one")
     options.add_argument("--drop", default=[], help="columns to leave out", **several)
@@ -91,5 +99,7 @@ def _reading_options() -> argparse.ArgumentParser:
     group = options.add_argument_group("needed only when a file is ambiguous")
     group.add_argument("--sheet", help="the sheet of a workbook")
     group.add_argument("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark, . or ,")
-    group.add_argument("--date_order", choices=("dmy", "mdy"), help="whether 01/02/2024 starts with the day or the month")
+    group.add_argument(
+        "--date_order", choices=("dmy", "mdy"), help="whether 01/02/2024 starts with the day or the month"
+    )
     return options

@@ -38,7 +38,9 @@ def run(options: Namespace) -> None:
 def _fit(options: Namespace) -> None:
     check_output(options.model, options.files)
     problem = _problem(options)
-    model = ESTIMATORS[options.method](target_domain=problem.target_domain, progress=sys.stderr.isatty(), random_state=options.seed)
+    model = ESTIMATORS[options.method](
+        target_domain=problem.target_domain, progress=sys.stderr.isatty(), random_state=options.seed
+    )
     if isinstance(model, ShiftRegressor):
         model.set_params(time_budget=options.time_budget)
     model.fit(problem.x, problem.y, problem.sample_domain)
@@ -74,7 +76,11 @@ def _predict(options: Namespace) -> None:
     parts = {"prediction": model.predict(x, domain), "lower": lower, "upper": upper}
     outputs = lower[0].size
     prefixes = [""] if outputs == 1 else [f"{name}_" for name in getattr(model, "label_names_", range(outputs))]
-    added = {prefix + part: values.reshape(len(x), -1)[:, k] for k, prefix in enumerate(prefixes) for part, values in parts.items()}
+    added = {
+        prefix + part: values.reshape(len(x), -1)[:, k]
+        for k, prefix in enumerate(prefixes)
+        for part, values in parts.items()
+    }
     write_rows(sheet, pd.DataFrame(added, x.index), options.output, decimal)
 
 
@@ -89,7 +95,12 @@ def _suggest(options: Namespace) -> None:
     if not open_rows.any():
         raise ValueError(f"{options.file} has no unlabelled row of the target domain.")
     chosen = x.index[open_rows][model.suggest(x[open_rows], options.n)]
-    write_rows(sheet, pd.DataFrame({"priority": np.arange(1, len(chosen) + 1), x.index.name: chosen}, chosen), options.output, decimal)
+    write_rows(
+        sheet,
+        pd.DataFrame({"priority": np.arange(1, len(chosen) + 1), x.index.name: chosen}, chosen),
+        options.output,
+        decimal,
+    )
 
 
 def _spelling(options: Namespace) -> Spelling:
@@ -97,10 +108,20 @@ def _spelling(options: Namespace) -> Spelling:
 
 
 def _problem(options: Namespace) -> Problem:
-    layout = Layout(options.label, options.domain, options.target_domain, options.drop, options.categories, options.sheet, _spelling(options))
+    layout = Layout(
+        options.label,
+        options.domain,
+        options.target_domain,
+        options.drop,
+        options.categories,
+        options.sheet,
+        _spelling(options),
+    )
     problem = read_problem(options.files, layout)
     labelled = problem.y.notna().all(axis=1)
-    summary = f"Read {len(problem.x):,} rows, {labelled.sum():,} of them labelled, with {problem.x.shape[1]:,} input columns."
+    summary = (
+        f"Read {len(problem.x):,} rows, {labelled.sum():,} of them labelled, with {problem.x.shape[1]:,} input columns."
+    )
     if problem.target_domain is not None:
         in_target = problem.sample_domain == problem.target_domain
         summary += f" The target, {problem.target_domain!r}, has {np.sum(in_target):,} rows and {np.sum(labelled & in_target):,} labels."
@@ -116,9 +137,15 @@ def _model_and_rows(options: Namespace) -> tuple[Any, Sheet, pd.DataFrame, str]:
     model = load(options.model)
     table = model.encoder_.table
     if table is None or table.names is None:
-        raise ValueError(f"{options.model} was fitted on an array without column names, so it can only be used from Python.")
+        raise ValueError(
+            f"{options.model} was fitted on an array without column names, so it can only be used from Python."
+        )
     sheet = read_sheet(options.file, options.sheet, table.names)
-    return model, sheet, *read_inputs(sheet, table.names, _spelling(options), [table.names[n] for n in table.categories])
+    return (
+        model,
+        sheet,
+        *read_inputs(sheet, table.names, _spelling(options), [table.names[n] for n in table.categories]),
+    )
 
 
 def _row_domains(model: Any, sheet: Sheet) -> np.ndarray | None:

@@ -90,7 +90,9 @@ class ShiftRegressor(ShiftEstimator):
         self.parts_ = parts
         return HeldOut(shared, *blend(weights, held_out))
 
-    def _fit_candidates(self, rows: Rows, rng: np.random.Generator) -> tuple[dict[str, ShiftEstimator], dict[str, HeldOut]]:
+    def _fit_candidates(
+        self, rows: Rows, rng: np.random.Generator
+    ) -> tuple[dict[str, ShiftEstimator], dict[str, HeldOut]]:
         if self.time_budget is not None and not self.time_budget > 0:
             raise ValueError(f"time_budget must be a positive number of seconds; got {self.time_budget!r}.")
         deadline = time.monotonic() + (self.time_budget or np.inf)
@@ -109,7 +111,10 @@ class ShiftRegressor(ShiftEstimator):
         return blend(np.array(list(used.values())), [self.parts_[name]._predict(x, domain) for name in used])
 
     def _predict_mean(self, x: np.ndarray, domain: np.ndarray) -> np.ndarray:
-        return np.sum([weight * self.parts_[name]._predict_mean(x, domain) for name, weight in self.weights_.items() if weight], axis=0)
+        return np.sum(
+            [weight * self.parts_[name]._predict_mean(x, domain) for name, weight in self.weights_.items() if weight],
+            axis=0,
+        )
 
 
 def _at(held_out: HeldOut, rows: np.ndarray) -> Prediction:

@@ -57,7 +57,9 @@ def _as_text(header: list[Any], cells: pd.DataFrame, added: pd.DataFrame, separa
     numbers = added.map(lambda value: f"{value:.10g}".replace(".", decimal))
     rows = cells.astype(object).where(cells.notna(), "").map(inert).join(numbers)
     text = io.StringIO()
-    csv.writer(text, delimiter=separator, lineterminator="\n").writerows([list(map(inert, header)), *rows.to_numpy().tolist()])
+    csv.writer(text, delimiter=separator, lineterminator="\n").writerows(
+        [list(map(inert, header)), *rows.to_numpy().tolist()]
+    )
     return text.getvalue()
 
 
@@ -65,8 +67,15 @@ def _write_workbook(path: Path, header: list[Any], rows: pd.DataFrame) -> None:
     import xlsxwriter
 
     if len(rows) > MAX_WORKBOOK_ROWS or len(header) > MAX_WORKBOOK_COLUMNS:
-        raise ValueError(f"{len(rows):,} rows by {len(header):,} columns do not fit in a workbook. Write .csv or .parquet.")
-    options = {"default_date_format": "yyyy-mm-dd hh:mm:ss", "remove_timezone": True, "nan_inf_to_errors": True, "in_memory": True}
+        raise ValueError(
+            f"{len(rows):,} rows by {len(header):,} columns do not fit in a workbook. Write .csv or .parquet."
+        )
+    options = {
+        "default_date_format": "yyyy-mm-dd hh:mm:ss",
+        "remove_timezone": True,
+        "nan_inf_to_errors": True,
+        "in_memory": True,
+    }
     content = io.BytesIO()
     with xlsxwriter.Workbook(content, options) as workbook:
         page = workbook.add_worksheet()

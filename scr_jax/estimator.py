@@ -9,14 +9,16 @@ from scr_jax.fitting import Trainer
 from scr_jax.methods import parse_method
 from scr_jax.network import Network
 from scr_jax.persistence import Persistence
-from scr_jax.recipes import RECIPES, Recipe, make_recipe
+from scr_jax.recipes import Recipe, make_recipe
 from scr_jax.selection import fit_ensemble
 from shift_core.base import ShiftEstimator
 from shift_core.inputs import Scaling
 from shift_core.intervals import Spread
 from shift_core.model_file import storable
 from shift_core.rows import HeldOut, Prediction, Rows
+from shift_core.spectra import thinned_features
 
+MAX_BANDS = 128
 _SHORTCUTS = ("model", "alpha", "beta", "bandwidth", "epochs", "steps", "batch_size", "learning_rate", "n_members")
 
 
@@ -85,7 +87,7 @@ class SCRRegressor(ShiftEstimator):
     def features(self, X: Any) -> np.ndarray:
         """F, the input of the last linear layer, from the first member."""
         x, _ = self._encode(X, None)
-        return self.network_.features({name: value[:1] for name, value in self.values_.items()}, x)[:, 0]
+        return self.network_.features({name: value[:1] for name, value in self.values_.items()}, self._used(x))[:, 0]
 
     def _recipe(self, row_axes: int) -> Recipe:
         given = {name: getattr(self, name) for name in _SHORTCUTS if getattr(self, name) is not None}
@@ -94,29 +96,41 @@ class SCRRegressor(ShiftEstimator):
     def _scaling(self, row_axes: int) -> tuple[Scaling, bool]:
         recipe = self._recipe(row_axes)
         # ResNet-18 applies ImageNet's own scaling, and a sigmoid cannot reach standardised labels.
-        return "none" if recipe.model == "resnet18" else recipe.scaling, recipe.standardise_labels and not recipe.sigmoid
+        return (
+            "none" if recipe.model == "resnet18" else recipe.scaling,
+            recipe.standardise_labels and not recipe.sigmoid,
+        )
 
     def _fit(self, rows: Rows, rng: np.random.Generator) -> HeldOut:
         recipe = self._recipe(rows.x.ndim - 1)
+        self.columns_ = thinned_features(rows.x, self.encoder_, MAX_BANDS) if recipe.model == "wave_mlp" else None
+        rows = rows._replace(x=self._used(rows.x))
         options = tuple((name, tuple(v) if isinstance(v, list) else v) for name, v in recipe.model_options.items())
         self.network_ = Network(recipe.model, options, rows.x.shape[1:], rows.y.shape[1], recipe.sigmoid)
-        forecasts = recipe.model == RECIPES["default"][2]["model"]
+        forecasts = recipe.model == "window_mlp"
         self.persistence_ = Persistence.find(rows, self.encoder_, self.scaler_) if forecasts else None
         learned = rows._replace(y=self.persistence_.changes(rows.x, rows.y)) if self.persistence_ else rows
         label_scale = float(self.scaler_.scale.mean()) * self._step
 
-        trainer = Trainer(self.network_, parse_method(self.method), learned, label_scale, self.progress, self.checkpoint_dir)
+        trainer = Trainer(
+            self.network_, parse_method(self.method), learned, label_scale, self.progress, self.checkpoint_dir
+        )
         final, shares, checked = fit_ensemble(trainer, recipe, rng)
         self.values_, self.history_ = final.values, final.history
         self.candidate_shares_ = list(zip(recipe.candidates or [{}], shares.tolist(), strict=True))
+        if self.persistence_:
+            self.persistence_ = self.persistence_.trusting(checked.mean, learned.y[checked.rows])
         mean = self._levels(rows.x[checked.rows], checked.mean)
         self.spread_ = Spread.fit(rows.y[checked.rows], mean)
         return HeldOut(checked.rows, mean, self.spread_.std(mean))
 
     def _predict(self, x: np.ndarray, domain: np.ndarray) -> Prediction:
-        members = self.network_.predict(self.values_, x).astype(float)
+        members = self.network_.predict(self.values_, self._used(x)).astype(float)
         mean = self._levels(x, members.mean(axis=1))
         return Prediction(mean, self.spread_.std(mean, members.var(axis=1) * self._step**2))
+
+    def _used(self, x: np.ndarray) -> np.ndarray:
+        return x if self.columns_ is None else x[:, self.columns_]
 
     @property
     def _step(self) -> float:

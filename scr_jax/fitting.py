@@ -1,6 +1,7 @@
 """Training a set of members, each with its own settings and held-out rows, through a method's stages."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -10,16 +11,18 @@ import numpy as np
 
 from scr_jax.methods import Method
 from scr_jax.network import Network
-from scr_jax.objectives import Data, SCRObjective, Setting
+from scr_jax.objectives import Data, Draw, SCRObjective, Setting
 from scr_jax.optimisers import OPTIMISERS
 from scr_jax.recipes import NETWORK_SETTINGS, Recipe
 from scr_jax.terms import TERMS
+from shift_core import devices
 from shift_core.checkpoints import Checkpoints
 from shift_core.metrics import pearson
 from shift_core.names import look_up, unknown_name
 from shift_core.networks.functional import is_convolutional
 from shift_core.padding import bucket, device_rows, pad_rows
 from shift_core.rows import Rows, nested_sample
+from shift_core.streaming import prefetch
 from shift_core.training import History, Members, Plan, stack_members, train
 from shift_core.types import Params
 
@@ -74,35 +77,59 @@ class Trainer:
         params, statistics = self.network.initialise(rng.integers(2**31, size=len(members)), recipe.weights)
         for name in NETWORK_SETTINGS:
             if f"backbone.{name}" in statistics:
-                statistics[f"backbone.{name}"] = np.array([getattr(member.recipe, name) for member in members], np.float32)
+                statistics[f"backbone.{name}"] = np.array(
+                    [getattr(member.recipe, name) for member in members], np.float32
+                )
         data, history = self._data(), []
-        for number, objective in enumerate(self._stages(recipe)):
-            plan = self._plan(recipe, objective)
-            settings = stack_members([self._setting(member, objective, plan, number, len(data.x)) for member in members])
+        for number, objective in enumerate(self._stages(recipe, len(members))):
+            plan = replace(self._plan(recipe, objective), stream=self._stream if self._streams else None)
+            settings = stack_members(
+                [self._setting(member, objective, plan, number, len(data.y)) for member in members]
+            )
             start = Members(params, jax.vmap(objective.initial_state, axis_size=len(members))(statistics))
             seed = int(rng.integers(2**31))
             if self.checkpoint_dir:
                 identity = repr((objective, plan.rounds, plan.steps_per_round, recipe.select_by, seed))
-                plan = replace(plan, checkpoints=Checkpoints(self.checkpoint_dir, identity, (start, data, settings, checked)))
+                plan = replace(
+                    plan, checkpoints=Checkpoints(self.checkpoint_dir, identity, (start, self.rows, settings, checked))
+                )
             trained = train(objective, start, data, settings, seed, plan, validate if len(checked) else None)
             params, statistics = trained.members.params, trained.members.state.statistics
             history.append(trained.history)
         values = params | statistics
-        predictions = self.network.predict(values, x_checked) if len(checked) else np.empty((0, len(members), self.network.outputs))
+        predictions = (
+            self.network.predict(values, x_checked)
+            if len(checked)
+            else np.empty((0, len(members), self.network.outputs))
+        )
         return Fitted(values, history, checked, predictions, held)
 
     def _checked_rows(self, held: np.ndarray) -> np.ndarray:
         if self.rows.validation.any():
             return np.flatnonzero(held)
-        return np.union1d(*(nested_sample(held & part, MAX_VALIDATION_ROWS) for part in (self.rows.in_target, ~self.rows.in_target)))
+        return np.union1d(
+            *(nested_sample(held & part, MAX_VALIDATION_ROWS) for part in (self.rows.in_target, ~self.rows.in_target))
+        )
+
+    @property
+    def _streams(self) -> bool:
+        return self.rows.x.ndim > 2 and not devices.fits_on_device(self.rows.x.nbytes)
+
+    def _stream(self, data: Data, draws: Draw) -> Iterator[Data]:
+        return (data._replace(x=batch) for batch in prefetch(self.rows.x, np.asarray(draws.rows)))
 
     def _data(self) -> Data:
-        target = np.flatnonzero(self.rows.in_target & ~self.rows.validation) if self.method.needs("target") else np.zeros(1, int)
+        target = (
+            np.flatnonzero(self.rows.in_target & ~self.rows.validation)
+            if self.method.needs("target")
+            else np.zeros(1, int)
+        )
         if not len(target):
             raise ValueError(f"{' and '.join(self.method.terms)} needs target rows; mark some in sample_domain.")
-        return Data(*device_rows(self.rows.x, self.rows.y), pad_rows(target, bucket(len(target))), np.asarray(len(target)))
+        x, y = device_rows(self.rows.x, self.rows.y)
+        return Data(x[:0] if self._streams else x, y, pad_rows(target, bucket(len(target))), np.asarray(len(target)))
 
-    def _stages(self, recipe: Recipe) -> list[SCRObjective]:
+    def _stages(self, recipe: Recipe, members: int) -> list[SCRObjective]:
         look_up("optimiser", recipe.optimiser, OPTIMISERS)
         method, batch_size, domains = self.method, recipe.batch_size, 0
         if method.needs("domains"):
@@ -110,6 +137,8 @@ class Trainer:
             if domains < 2:
                 raise ValueError(f"{' and '.join(method.terms)} needs labelled rows from two or more domains.")
             batch_size = domains * max(MIN_ROWS_PER_DOMAIN, batch_size // domains)
+        if self._streams and method.partners == "transport":
+            raise ValueError("k-Mixup compares inputs on the device, and these do not fit there.")
         uses_real = not method.partners or method.fine_tunes or bool(method.terms) or not recipe.two_stages
         has_others = bool(method.partners) or method.needs("target")
         last = SCRObjective(
@@ -124,6 +153,8 @@ class Trainer:
             by_epoch=recipe.steps is None,
             domains=domains,
             frozen=(),
+            streamed=self._streams,
+            mesh=devices.all_devices() if members == 1 else None,
         )
         if not (method.fine_tunes and recipe.two_stages):
             return [last]
@@ -131,7 +162,7 @@ class Trainer:
         return [replace(last, method=Method(method.partners), uses_real=False), replace(last, frozen=frozen)]
 
     def _plan(self, recipe: Recipe, objective: SCRObjective) -> Plan:
-        options = is_convolutional(self.network.outline), "SCR", self.progress
+        options = is_convolutional(self.network.outline), "SCR", self.progress, devices.all_devices()
         if recipe.steps is None:
             return Plan(recipe.epochs, max(1, int(self.rows.trainable.sum()) // objective.batch_size), *options)
         return Plan.for_steps(recipe.steps, recipe.steps_per_check, *options)
@@ -141,7 +172,9 @@ class Trainer:
         own = np.flatnonzero(self.rows.trainable & ~member.held)
         group = np.searchsorted(np.unique(self.rows.domain[self.rows.trainable]), self.rows.domain[own]) % MAX_DOMAINS
         spread = float(np.sqrt(y[own].var(axis=0).sum()))
-        bandwidth = DEFAULT_BANDWIDTH_SHARE * spread if recipe.bandwidth is None else recipe.bandwidth / self.label_scale
+        bandwidth = (
+            DEFAULT_BANDWIDTH_SHARE * spread if recipe.bandwidth is None else recipe.bandwidth / self.label_scale
+        )
         return Setting(
             rows=pad_rows(own[np.argsort(y[own, 0], kind="stable")], size),
             count=np.asarray(len(own)),

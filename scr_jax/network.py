@@ -70,7 +70,9 @@ class Network:
             name = f"backbone.{short_name}"
             group = next((group for group in groups if name in group and group[name].shape[1:] == array.shape), None)
             if group is None:
-                raise ValueError(f"The weights {weights!r} do not fit this model: it has no {short_name} of {array.shape}.")
+                raise ValueError(
+                    f"The weights {weights!r} do not fit this model: it has no {short_name} of {array.shape}."
+                )
             group[name] = np.repeat(array[None].astype(np.float32), len(seeds), axis=0)
         return groups
 

@@ -7,12 +7,14 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import optax
+from jax.sharding import Mesh
 
 from scr_jax import mixing, smoothing
 from scr_jax.methods import Method
 from scr_jax.network import Network
 from scr_jax.optimisers import OPTIMISERS, restarting
 from scr_jax.terms import TERMS, WARM_UP_STEPS, Batch, Outputs
+from shift_core import devices
 from shift_core.networks.functional import statistics
 from shift_core.networks.layers import no_mix
 from shift_core.numerics import as_float
@@ -64,10 +66,18 @@ class Draw(NamedTuple):
     share: jax.Array
     key: jax.Array
 
+    @property
+    def rows(self) -> jax.Array:
+        return jnp.concatenate([self.anchors, self.others], axis=-1)
+
 
 @dataclass(frozen=True)
 class SCRObjective:
-    """`other_rows` is the size of the mixed or target batch; `domains` is 0 unless batches are per domain."""
+    """`other_rows` is the size of the mixed or target batch; `domains` is 0 unless batches are per domain.
+
+    If `streamed`, the data's `x` is the step's own batch. A batch is shared out over `mesh`, and every
+    term is still that of the whole batch.
+    """
 
     network: Network
     method: Method
@@ -80,6 +90,8 @@ class SCRObjective:
     by_epoch: bool
     domains: int
     frozen: tuple[str, ...]
+    streamed: bool
+    mesh: Mesh | None
 
     def optimiser(self, setting: Setting) -> optax.GradientTransformation:
         inner = OPTIMISERS[self.optimiser_name](setting.learning_rate, setting.weight_decay, setting.steps)
@@ -99,16 +111,19 @@ class SCRObjective:
         return Draw(anchors, others, share, jax.random.split(step_key, steps))
 
     def terms(self, params: Params, state: State, data: Data, setting: Setting, draw: Draw) -> tuple[Terms, State]:
-        params = {name: jax.lax.stop_gradient(value) if name.startswith(self.frozen) else value for name, value in params.items()}
+        params = {
+            name: jax.lax.stop_gradient(value) if name.startswith(self.frozen) else value
+            for name, value in params.items()
+        }
         module = self.network.bind(params | state.statistics, draw.key)
-        rows = jnp.concatenate([draw.anchors, draw.others])
+        x = devices.split(data.x if self.streamed else data.x[draw.rows], self.mesh)
         mix = partial(self._mix, draw.share) if self.method.partners else no_mix
-        labels, memory, adjust = mix(data.y[rows]), dict(state.memory), no_mix
+        labels, memory, adjust = mix(data.y[draw.rows]), dict(state.memory), no_mix
         if self.method.smooths_features:
             extremes = data.y[setting.rows[jnp.array([0, setting.count - 1])], 0]
             bins = smoothing.label_bins(labels, *extremes)
             adjust = partial(smoothing.smooth_features, bins=bins, statistics=memory["fds"])
-        outputs = Outputs(*module(data.x[rows], mix, self.mix_at, adjust), labels)
+        outputs = Outputs(*module(x, mix, self.mix_at, adjust), labels)
         if self.method.smooths_features:
             ends_epoch = (state.step + 1) % jnp.maximum(setting.count // self.batch_size, 1) == 0
             memory["fds"] = smoothing.observe(memory["fds"], outputs.features, bins, ends_epoch)

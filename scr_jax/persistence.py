@@ -1,6 +1,6 @@
 """Forecasting the change from a window's last value, instead of the value itself."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,6 +20,7 @@ class Persistence:
     slope: np.ndarray
     offset: np.ndarray
     step: float
+    trust: float = 1.0
 
     @classmethod
     def find(cls, rows: Rows, encoder: InputEncoder, scaler: LabelScaler) -> "Persistence | None":
@@ -40,5 +41,10 @@ class Persistence:
     def changes(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         return (y - self.last(x)) / self.step
 
+    def trusting(self, predicted: np.ndarray, actual: np.ndarray) -> "Persistence":
+        """Shrink forecast changes by their held-out slope, because most series are nearly random walks."""
+        slope = np.sum(predicted * actual) / max(np.sum(predicted**2), 1e-12)
+        return replace(self, trust=float(np.clip(slope, 0, 1))) if len(actual) else self
+
     def values(self, x: np.ndarray, changes: np.ndarray) -> np.ndarray:
-        return self.last(x) + self.step * changes
+        return self.last(x) + self.trust * self.step * changes

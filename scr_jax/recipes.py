@@ -82,7 +82,11 @@ class Recipe:
             raise unknown_name("candidate setting", name, TUNABLE)
 
 
-_CHOICES = {"mix_at": ("input", "hidden"), "select_by": ("mse", "correlation"), "scaling": ("standard", "minmax", "none")}
+_CHOICES = {
+    "mix_at": ("input", "hidden"),
+    "select_by": ("mse", "correlation"),
+    "scaling": ("standard", "minmax", "none"),
+}
 # A backbone that has a variable of one of these names gets the member's value in it.
 NETWORK_SETTINGS = ("wave_frequency", "input_dropout")
 TUNABLE = ("learning_rate", "weight_decay", "mixed_weight", "bandwidth", "alpha", "beta", *NETWORK_SETTINGS)
@@ -117,7 +121,8 @@ RECIPES: dict[str, dict[int, dict[str, Any]]] = {
                 {"wave_frequency": 0.8},
             ),
         },
-        2: _DEFAULT | {"model": "window_mlp", "steps": 1000, "n_members": 8, "learning_rate": 1e-3, "weight_decay": 1.0},
+        2: _DEFAULT
+        | {"model": "window_mlp", "steps": 1000, "n_members": 8, "learning_rate": 1e-3, "weight_decay": 1.0},
         3: _DEFAULT
         | {"model": "convnet", "steps": 2000, "batch_size": 64, "learning_rate": 2e-3, "weight_decay": 0.05},
     },
@@ -131,6 +136,12 @@ def make_recipe(name: str, row_axes: int, changes: dict[str, Any]) -> Recipe:
         raise unknown_name("setting", setting, known)
     recipe = Recipe(**look_up("recipe", name, RECIPES)[row_axes])
     fixed = set(changes) | (set(NETWORK_SETTINGS) if changes.get("model", recipe.model) != recipe.model else set())
-    searched = {tuple((key, value) for key, value in candidate.items() if key not in fixed): None for candidate in recipe.candidates}
-    implied: dict[str, Any] = {"candidates": tuple(map(dict, searched)), "steps": None if "epochs" in changes else recipe.steps}
+    searched = {
+        tuple((key, value) for key, value in candidate.items() if key not in fixed): None
+        for candidate in recipe.candidates
+    }
+    implied: dict[str, Any] = {
+        "candidates": tuple(map(dict, searched)),
+        "steps": None if "epochs" in changes else recipe.steps,
+    }
     return replace(recipe, **implied | changes)

@@ -34,7 +34,9 @@ def fit_ensemble(trainer: Trainer, recipe: Recipe, rng: np.random.Generator) -> 
     """Short trials share the members out among the candidates; each member then stops early on its own fold."""
     rows = trainer.rows
     candidates = [replace(recipe, **changes) for changes in recipe.candidates] or [recipe]
-    by_domain = validation_scheme(rows) == "domains" and not rows.validation.any() and not trainer.method.needs("domains")
+    by_domain = (
+        validation_scheme(rows) == "domains" and not rows.validation.any() and not trainer.method.needs("domains")
+    )
     shares, checked = np.ones(1), None
     if len(candidates) > 1 or (by_domain and recipe.n_members > 1):
         shares, checked = _run_trials(trainer, candidates, by_domain, rng)
@@ -59,7 +61,9 @@ def _run_trials(
     if fold.max() < 0 and not rows.validation.any():
         return np.full(len(candidates), 1 / len(candidates)), None
     held = _held_rows(rows, fold, max(fold.max() + 1, 1))
-    short = [replace(recipe, steps=recipe.steps and max(1, int(TRIAL_STEP_SHARE * recipe.steps))) for recipe in candidates]
+    short = [
+        replace(recipe, steps=recipe.steps and max(1, int(TRIAL_STEP_SHARE * recipe.steps))) for recipe in candidates
+    ]
     trials = trainer.fit([Member(recipe, mask) for recipe in short for mask in held], rng)
     by_candidate = np.split(trials.predictions, len(candidates), axis=1)
     means = np.stack([_held_out_mean(own, trials.held[:, : len(held)]) for own in by_candidate], axis=-1)

@@ -39,7 +39,9 @@ def smooth_features(features: Array, bins: Array, statistics: BinStatistics) -> 
     """Move each row from its bin's moments to the smoothed ones, once the bin has been seen."""
     mean, variance = statistics.mean[bins], statistics.variance[bins]
     ratio = _across_bins(statistics.variance, statistics.seen)[bins] / jnp.maximum(variance, 1e-12)
-    moved = (features - mean) * jnp.sqrt(jnp.clip(ratio, 0.1, 10)) + _across_bins(statistics.mean, statistics.seen)[bins]
+    moved = (features - mean) * jnp.sqrt(jnp.clip(ratio, 0.1, 10)) + _across_bins(statistics.mean, statistics.seen)[
+        bins
+    ]
     return jnp.where(statistics.seen[bins], moved, features)
 
 
@@ -64,6 +66,8 @@ def observe(statistics: BinStatistics, features: Array, bins: Array, ends_epoch:
 def _across_bins(values: Array, seen: Array) -> jax.Array:
     def convolve(array: Array) -> jax.Array:
         padded = jnp.pad(array, ((2, 2), (0, 0)), mode="reflect")
-        return jnp.stack([weight * padded[offset : offset + BINS] for offset, weight in enumerate(_WINDOW.tolist())]).sum(0)
+        return jnp.stack(
+            [weight * padded[offset : offset + BINS] for offset, weight in enumerate(_WINDOW.tolist())]
+        ).sum(0)
 
     return convolve(values * seen) / jnp.maximum(convolve(seen), 1e-12)

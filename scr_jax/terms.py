@@ -58,7 +58,9 @@ def stateless(loss: Callable[[Batch], jax.Array]) -> Loss:
 
 def on_each(loss: Callable[[jax.Array, jax.Array], jax.Array]) -> Loss:
     """A loss of `(features, labels)`, summed over the real and the mixed batch."""
-    return stateless(lambda batch: loss(batch.real.features, batch.real.labels) + loss(batch.other.features, batch.other.labels))
+    return stateless(
+        lambda batch: loss(batch.real.features, batch.real.labels) + loss(batch.other.features, batch.other.labels)
+    )
 
 
 def between(loss: Callable[[jax.Array, jax.Array], jax.Array]) -> Loss:

@@ -4,6 +4,7 @@ import os
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Self
 
+import jax
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import NotFittedError
@@ -72,7 +73,7 @@ class ShiftEstimator(RegressorMixin, BaseEstimator, ABC):
         held = _check_validation(validation, labelled)
 
         scaling, standardise = self._scaling(X.ndim - 1)
-        self.encoder_ = InputEncoder.fit(X[~held] if held.any() else X, scaling)
+        self.encoder_ = InputEncoder.fit(X, scaling, ~held)
         self.scaler_ = LabelScaler.fit(y, labelled & ~held, standardise)
         self.n_features_in_ = X.shape[1]
         if self.encoder_.table is not None and self.encoder_.table.names is not None:
@@ -94,7 +95,9 @@ class ShiftEstimator(RegressorMixin, BaseEstimator, ABC):
         mean, std = self._predict(x, domain)
         return self.scaler_.restore(mean), self.scaler_.shaped(std * self.scaler_.scale)
 
-    def predict_interval(self, X: Any, coverage: float = 0.9, sample_domain: Any = None) -> tuple[np.ndarray, np.ndarray]:
+    def predict_interval(
+        self, X: Any, coverage: float = 0.9, sample_domain: Any = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Lower and upper bounds meant to hold the true value for a share `coverage` of target rows."""
         mean, std = self._predict(*self._encode(X, sample_domain))
         half_width = self.calibration_.multiplier(coverage) * std
@@ -108,7 +111,9 @@ class ShiftEstimator(RegressorMixin, BaseEstimator, ABC):
         if self.domains_.targets:
             scored &= self.domains_.encode(sample_domain, len(y)) == TARGET
         if not scored.any():
-            raise ValueError("There is no labelled target row to score. shift_core.folds.target_folds makes splits that have some.")
+            raise ValueError(
+                "There is no labelled target row to score. shift_core.folds.target_folds makes splits that have some."
+            )
         weights = None if sample_weight is None else np.asarray(sample_weight)[scored]
         return float(r2_score(y[scored], predicted[scored], sample_weight=weights))
 
@@ -159,4 +164,6 @@ def _check_validation(validation: Any, labelled: np.ndarray) -> np.ndarray:
 
 def _generator(random_state: Any) -> np.random.Generator:
     """Unlike scikit-learn, never draws from NumPy's global state."""
+    if random_state is None and jax.process_count() > 1:
+        raise ValueError("With several processes, give each the same data and the same random_state.")
     return np.random.default_rng(None if random_state is None else check_random_state(random_state).randint(2**31))

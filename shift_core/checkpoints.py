@@ -18,6 +18,8 @@ class Checkpoints:
     """The latest state of one run, in a folder named after everything that determines the run."""
 
     def __init__(self, root: str | Path, identity: str, arrays: PyTree) -> None:
+        if jax.process_count() > 1:
+            raise ValueError("checkpoint_dir works in a single process only.")
         digest = hashlib.sha256(identity.encode())
         for array in jax.tree.leaves(arrays):
             digest.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)

@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.utils import check_array
 
 from shift_core.model_file import storable
-from shift_core.tables import Table, TableEncoder
+from shift_core.tables import Table, TableEncoder, check_size
 
 Scaling = Literal["standard", "minmax", "none"]
 MAX_VALUES_FOR_SCALING = 20_000_000
@@ -47,13 +47,18 @@ class InputEncoder:
     gain: np.ndarray
 
     @classmethod
-    def fit(cls, X: Table, scaling: Scaling) -> "InputEncoder":
+    def fit(cls, X: Table, scaling: Scaling, fitted: np.ndarray | None = None) -> "InputEncoder":
+        """Learn from the rows in the mask `fitted`, or from all."""
+        if X.ndim == 2:
+            check_size(*X.shape)
+        positions = np.arange(len(X)) if fitted is None else np.flatnonzero(fitted)
         stride = 1 + X.size // MAX_VALUES_FOR_SCALING
         if X.ndim > 2:
             _check_finite(X)
             is_uint8 = bool(X.dtype == np.uint8)
-            channels = X[:: len(X) if is_uint8 else stride].reshape(-1, X.shape[-1]).astype(float)
+            channels = X[positions[:: len(X) if is_uint8 else stride]].reshape(-1, X.shape[-1]).astype(float)
             return cls(X.shape[1:], None, is_uint8, *_centre_and_gain(channels, "none" if is_uint8 else scaling))
+        X = X if len(positions) == len(X) else X.take(positions, axis=0)
         table = TableEncoder.fit(X)
         features = table.transform(X[::stride])
         if not features.shape[1]:
@@ -67,7 +72,9 @@ class InputEncoder:
         if self.table is not None:
             X = self.table.select(X)
         if X.ndim == 2 == len(self.shape) + 1 and X.shape[1:] != self.shape:
-            raise ValueError(f"X has {X.shape[1]} features, but {owner} is expecting {self.shape[0]} features as input.")
+            raise ValueError(
+                f"X has {X.shape[1]} features, but {owner} is expecting {self.shape[0]} features as input."
+            )
         if X.shape[1:] != self.shape:
             raise ValueError(f"Each row of X has shape {X.shape[1:]}, but {owner} was fitted on {self.shape}.")
         if self.table is not None:

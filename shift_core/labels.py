@@ -21,7 +21,9 @@ def check_labels(y: Any, rows: int) -> np.ndarray:
     frame = pd.DataFrame(y).rename(columns={0: "y"})
     labels = np.column_stack([as_numbers(column) for _, column in frame.items()])
     if np.isinf(labels).any():
-        raise ValueError(f"y contains infinity at row {np.argwhere(np.isinf(labels))[0, 0]}. NaN marks an unlabelled row.")
+        raise ValueError(
+            f"y contains infinity at row {np.argwhere(np.isinf(labels))[0, 0]}. NaN marks an unlabelled row."
+        )
     gaps = np.isnan(labels)
     if gaps.all():
         raise ValueError("There is no labelled row: every value of y is NaN.")

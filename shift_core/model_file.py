@@ -33,6 +33,8 @@ class ModelFileError(ValueError):
 
 def storable(cls: T) -> T:
     """Allow a dataclass, named tuple or estimator in model files."""
+    if _CLASSES.get(cls.__name__, cls).__module__ != cls.__module__:
+        raise TypeError(f"Model files already know another class named {cls.__name__}.")
     _CLASSES[cls.__name__] = cls
     return cls
 

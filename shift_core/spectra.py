@@ -10,6 +10,7 @@ from shift_core.inputs import InputEncoder
 from shift_core.model_file import storable
 
 MIN_BANDS, MAX_BANDS = 50, 384
+MAX_INSPECTED_ROWS = 4096
 MIN_NEIGHBOUR_CORRELATION = 0.95
 SLOPE_WINDOW_SHARE = 0.01
 
@@ -54,3 +55,12 @@ class Spectrum:
         slope = ndimage.correlate1d(variate, np.arange(-reach, reach + 1.0), axis=1, mode="nearest")
         edges = np.arange(0, bands, math.ceil(bands / MAX_BANDS))
         return [np.add.reduceat(view, edges, axis=1) for view in (raw, variate, slope)]
+
+
+def thinned_features(x: np.ndarray, encoder: InputEncoder, most_bands: int) -> np.ndarray | None:
+    """All features but with a spectrum's bands thinned out, since neighbours add only cost. None without a spectrum."""
+    spectrum = Spectrum.find(x[:: 1 + len(x) // MAX_INSPECTED_ROWS], encoder)
+    if spectrum is None:
+        return None
+    stride = math.ceil((spectrum.stop - spectrum.start) / most_bands)
+    return np.r_[spectrum.other_features(x.shape[1]), spectrum.start : spectrum.stop : stride]

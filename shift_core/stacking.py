@@ -15,7 +15,9 @@ def blend(weights: np.ndarray, predictions: list[Prediction]) -> Prediction:
     return Prediction(mean, np.sqrt(np.tensordot(weights, stds**2 + (means - mean) ** 2, 1)))
 
 
-def steady_weights(residuals: np.ndarray, rng: np.random.Generator, prior: np.ndarray | None = None, pull: float = 0.0) -> np.ndarray:
+def steady_weights(
+    residuals: np.ndarray, rng: np.random.Generator, prior: np.ndarray | None = None, pull: float = 0.0
+) -> np.ndarray:
     """Non-negative weights that sum to one and make the blended residuals small.
 
     The best weights on a few rows jump about, so this averages them over Bayesian-bootstrap

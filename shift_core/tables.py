@@ -40,7 +40,6 @@ class TableEncoder:
 
     @classmethod
     def fit(cls, table: Table) -> "TableEncoder":
-        check_size(*table.shape)
         names = _names(table)
         numbers, cycles, categories = [], {}, {}
         for position, is_plain in enumerate(_plain_columns(table)):
@@ -133,7 +132,9 @@ def _continuous(table: Table, numbers: np.ndarray, cycles: dict[int, list[float]
 def _covered_cycles(days: np.ndarray) -> list[float]:
     known = days[np.isfinite(days)]
     span = np.ptp(known) if len(known) else 0.0
-    return [period for period, turns in _CYCLE_DAYS_AND_TURNS if span >= turns * period and np.ptp(known % period) > 1e-6]
+    return [
+        period for period, turns in _CYCLE_DAYS_AND_TURNS if span >= turns * period and np.ptp(known % period) > 1e-6
+    ]
 
 
 def _common_words(column: pd.Series) -> list[str]:

@@ -1,16 +1,19 @@
 """The one training loop. It trains several members (seeds or settings) of any objective at once."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
+from itertools import repeat
 from typing import Any, NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+from jax.sharding import Mesh
 from tqdm.auto import tqdm
 
+from shift_core import devices
 from shift_core.checkpoints import Checkpoints
 from shift_core.model_file import storable
 from shift_core.types import PyTree
@@ -50,14 +53,20 @@ class Members(NamedTuple):
 
 @dataclass(frozen=True)
 class Plan:
-    """Validation, progress, checkpoints and the check for divergence happen between rounds."""
+    """Validation, progress, checkpoints and the check for divergence happen between rounds.
+
+    Members are shared out over `mesh`. For data too large for the device, `stream` maps the data and one
+    member's draws to each step's own data.
+    """
 
     rounds: int
     steps_per_round: int
     convolutional: bool = False
     description: str = "training"
     progress: bool = False
+    mesh: Mesh | None = None
     checkpoints: Checkpoints | None = None
+    stream: Callable[[PyTree, PyTree], Iterable[PyTree]] | None = None
 
     @classmethod
     def for_steps(cls, steps: int, steps_per_round: int, *options: Any) -> "Plan":
@@ -96,26 +105,32 @@ def train(
     `validate` gives each member's error; without it the last round is kept.
     """
     count = len(jax.tree.leaves(members.params)[0])
-    data, settings, members = jax.device_put((data, settings, members))
+    data, settings, members = devices.place((data, settings, members), plan.mesh)
     carry = _Carry(*members, _initial_moments(objective, members.params, settings))
     best = members
     history: History = {}
     if plan.checkpoints:
-        (carry, best), history = plan.checkpoints.restore((carry, best))
+        restored, history = plan.checkpoints.restore((carry, best))
+        carry, best = devices.place(restored, plan.mesh)
     done = next(iter(history.values())).shape[1] if history else 0
 
     # XLA's CPU backend runs convolution gradients about 50 times slower inside a loop or a vmap.
-    run_round = _stepwise_round if plan.convolutional and jax.default_backend() == "cpu" else _scanned_round
+    is_stepwise = plan.stream or (plan.convolutional and jax.default_backend() == "cpu")
     hidden = not plan.progress
-    for number in tqdm(range(done, plan.rounds), plan.description, plan.rounds, leave=False, disable=hidden, initial=done):
+    for number in tqdm(
+        range(done, plan.rounds), plan.description, plan.rounds, leave=False, disable=hidden, initial=done
+    ):
         seeds = np.random.SeedSequence([seed, number]).generate_state(count)
-        carry, terms = run_round(objective, plan.steps_per_round, carry, data, settings, seeds)
+        if is_stepwise:
+            carry, terms = _stepwise_round(objective, plan, carry, data, settings, seeds)
+        else:
+            carry, terms = _scanned_round(objective, plan.steps_per_round, plan.mesh, carry, data, settings, seeds)
         terms = jax.device_get(terms)
         _check_finite(terms, number * plan.steps_per_round)
         record = {name: values.mean(axis=1) for name, values in terms.items()}
         latest = Members(carry.params, carry.state)
         if validate:
-            record[VALIDATION] = validate(latest)
+            record[VALIDATION] = validate(jax.device_get(latest) if plan.mesh else latest)
             _check_finite({VALIDATION: record[VALIDATION][:, None]}, (number + 1) * plan.steps_per_round)
             lowest = history[VALIDATION].min(axis=1) if history else np.inf
             best = _select(record[VALIDATION] <= lowest, latest, best)
@@ -153,46 +168,58 @@ def _step(objective: Objective, data: PyTree, setting: PyTree, carry: _Carry, dr
     return _Carry(optax.apply_updates(carry.params, updates), state, moments), terms
 
 
-@partial(jax.jit, static_argnums=(0, 1))
+@partial(jax.jit, static_argnums=(0, 1, 2))
 def _scanned_round(
-    objective: Objective, steps: int, carry: _Carry, data: PyTree, settings: PyTree, seeds: np.ndarray
+    objective: Objective,
+    steps: int,
+    mesh: Mesh | None,
+    carry: _Carry,
+    data: PyTree,
+    settings: PyTree,
+    seeds: np.ndarray,
 ) -> tuple[_Carry, Terms]:
     def run(carry: _Carry, setting: PyTree, draws: PyTree) -> tuple[_Carry, Terms]:
         return jax.lax.scan(partial(_step, objective, data, setting), carry, draws)
 
-    return over_members(run, carry, settings, _draw(objective, steps, data, settings, seeds))
+    if len(seeds) > 1:
+        carry, settings, seeds = devices.split((carry, settings, seeds), mesh)
+    return devices.gather(over_members(run, carry, settings, _draw(objective, steps, data, settings, seeds)), mesh)
 
 
 @partial(jax.jit, static_argnums=(0, 1))
 def _draw(objective: Objective, steps: int, data: PyTree, settings: PyTree, seeds: np.ndarray) -> PyTree:
-    return over_members(lambda setting, seed: objective.draw(data, setting, jax.random.key(seed), steps), settings, seeds)
+    return over_members(
+        lambda setting, seed: objective.draw(data, setting, jax.random.key(seed), steps), settings, seeds
+    )
 
 
-@partial(jax.jit, static_argnums=0)
+@partial(jax.jit, static_argnums=(0, 1))
 def _numbered_step(
-    objective: Objective, carry: _Carry, data: PyTree, setting: PyTree, draws: PyTree, number: int
+    objective: Objective, mesh: Mesh | None, carry: _Carry, data: PyTree, setting: PyTree, draws: PyTree, number: int
 ) -> tuple[_Carry, Terms]:
-    return _step(objective, data, setting, carry, jax.tree.map(lambda array: array[number], draws))
+    return devices.gather(_step(objective, data, setting, carry, _pick(draws, number)), mesh)
 
 
 def _stepwise_round(
-    objective: Objective, steps: int, carry: _Carry, data: PyTree, settings: PyTree, seeds: np.ndarray
+    objective: Objective, plan: Plan, carry: _Carry, data: PyTree, settings: PyTree, seeds: np.ndarray
 ) -> tuple[_Carry, Terms]:
-    everything = carry, settings, _draw(objective, steps, data, settings, seeds)
+    everything = carry, settings, _draw(objective, plan.steps_per_round, data, settings, seeds)
     results = []
     for member in range(len(seeds)):
-        own, setting, draws = _member(everything, member)
+        own, setting, draws = _pick(everything, member)
         records = []
-        for number in range(steps):
-            own, terms = _numbered_step(objective, own, data, setting, draws, number)
-            records.append(jax.device_get(terms))
+        for number, step_data in enumerate(
+            plan.stream(data, draws) if plan.stream else repeat(data, plan.steps_per_round)
+        ):
+            own, terms = _numbered_step(objective, plan.mesh, own, step_data, setting, draws, number)
+            records.append(terms)
         results.append((own, stack_members(records)))
     return stack_members(results)
 
 
 @jax.jit
-def _member(tree: PyTree, member: int) -> PyTree:
-    return jax.tree.map(lambda array: array[member], tree)
+def _pick(tree: PyTree, number: int) -> PyTree:
+    return jax.tree.map(lambda array: array[number], tree)
 
 
 @jax.jit
@@ -209,5 +236,7 @@ def _check_finite(terms: dict[str, Any], first_step: int) -> None:
     names = [name for name, is_broken in zip(terms, broken[member, step], strict=True) if is_broken]
     message = f"Training diverged at step {first_step + step}: {' and '.join(map(repr, names))} stopped being finite."
     if step:
-        message += f" One step earlier the largest term was {list(terms)[np.argmax(np.abs(values[member, step - 1]))]!r}."
+        message += (
+            f" One step earlier the largest term was {list(terms)[np.argmax(np.abs(values[member, step - 1]))]!r}."
+        )
     raise DivergenceError(f"{message} Lower the learning rate or that term's weight.")

@@ -25,7 +25,9 @@ def signal(x):
     return np.sin(2 * x[:, 0]) + x[:, 1] * x[:, 2] / 2 + x[:, 1]
 
 
-def shifted(seed=0, source=signal, target=lambda x: 1 + 1.2 * signal(x), sources=180, labels=20, unlabelled=20, noise=0.1):
+def shifted(
+    seed=0, source=signal, target=lambda x: 1 + 1.2 * signal(x), sources=180, labels=20, unlabelled=20, noise=0.1
+):
     rng = np.random.default_rng(seed)
     old, new = rng.normal(size=(sources, 4)), rng.normal(0.2, 1, size=(labels + unlabelled + 300, 4))
     y_old, y_new = source(old) + noise * rng.normal(size=len(old)), target(new) + noise * rng.normal(size=len(new))

@@ -82,7 +82,9 @@ def test_a_refit_equals_a_fresh_fit_and_leaves_global_state_alone(fitted, name):
     problem, model = fitted[0], fitted[1][name]
     before = pickle.dumps(np.random.get_state()), dict(jax.config.values), sklearn.get_config()  # noqa: NPY002
     used = quick(name).set_params(random_state=None).fit(problem.x, -problem.y, problem.domain)
-    assert_array_equal(used.set_params(random_state=0).fit(*problem.train).predict(problem.x_test), model.predict(problem.x_test))
+    assert_array_equal(
+        used.set_params(random_state=0).fit(*problem.train).predict(problem.x_test), model.predict(problem.x_test)
+    )
     assert before == (pickle.dumps(np.random.get_state()), dict(jax.config.values), sklearn.get_config())  # noqa: NPY002
 
 
@@ -128,7 +130,11 @@ def test_extreme_and_constant_labels(fitted, name):
         predicted = quick(name).fit(problem.x, offset + scale * problem.y, problem.domain).predict(problem.x_test)
         assert np.sqrt(np.mean(((predicted - offset) / scale - problem.y_test) ** 2)) == pytest.approx(usual, rel=0.1)
     for constant in (0, 7.3):
-        assert_allclose(quick(name).fit(problem.x, 0 * problem.y + constant, problem.domain).predict_interval(problem.x_test), constant, atol=1e-9)
+        assert_allclose(
+            quick(name).fit(problem.x, 0 * problem.y + constant, problem.domain).predict_interval(problem.x_test),
+            constant,
+            atol=1e-9,
+        )
 
 
 @pytest.mark.parametrize("name", ["dino", "scr", "shift"])
@@ -144,18 +150,28 @@ def test_frames_with_text_dates_and_gaps_need_no_preparation(name):
 
 def test_more_columns_than_rows_as_a_spectrum_beside_other_columns():
     rng = np.random.default_rng(0)
-    amounts, peaks = rng.random((90, 3)), np.exp(-((np.linspace(0, 1, 300) - np.array([[0.3], [0.4], [0.7]])) ** 2) / 0.03)
+    amounts, peaks = (
+        rng.random((90, 3)),
+        np.exp(-((np.linspace(0, 1, 300) - np.array([[0.3], [0.4], [0.7]])) ** 2) / 0.03),
+    )
     x = np.c_[rng.normal(size=90), amounts @ peaks + rng.normal(0, 0.1, (90, 1)), np.ones(90)]
     model = quick("dino").fit(x[:30], amounts[:30, 0] + x[:30, 0] / 5)
     assert (model.features_.source.start, model.features_.source.stop) == (1, 301)
     assert model.score(x[30:], amounts[30:, 0] + x[30:, 0] / 5) > 0.95
 
 
-@pytest.mark.parametrize(("name", "grid"), [("dino", {"distribution_kernel": [True, False]}), ("scr", {"alpha": [0, 0.1]})])
+@pytest.mark.parametrize(
+    ("name", "grid"), [("dino", {"distribution_kernel": [True, False]}), ("scr", {"alpha": [0, 0.1]})]
+)
 def test_pipeline_and_grid_search(name, grid):
     problem, pipeline = shifted(), make_pipeline(StandardScaler(), quick(name))
     step = pipeline.steps[-1][0]
-    search = GridSearchCV(pipeline, {f"{step}__{key}": values for key, values in grid.items()}, cv=target_folds(problem.y, problem.domain, 2), error_score="raise")
+    search = GridSearchCV(
+        pipeline,
+        {f"{step}__{key}": values for key, values in grid.items()},
+        cv=target_folds(problem.y, problem.domain, 2),
+        error_score="raise",
+    )
     search.fit(problem.x, problem.y, **{f"{step}__sample_domain": problem.domain})
     assert search.best_estimator_[-1].domains_.targets == [-1]
     assert problem.error(search) < 0.9 * problem.y_test.std()
@@ -165,9 +181,18 @@ def test_with_metadata_routing_cross_validation_scores_target_rows_only():
     problem = shifted(labels=40)
     folds = [(np.flatnonzero(np.arange(240) % 2), np.flatnonzero(np.arange(240) % 2 == 0))]
     with sklearn.config_context(enable_metadata_routing=True):
-        result = cross_validate(make_pipeline(StandardScaler(), quick("nngp")), problem.x, problem.y, cv=folds, params={"sample_domain": problem.domain}, return_estimator=True)
+        result = cross_validate(
+            make_pipeline(StandardScaler(), quick("nngp")),
+            problem.x,
+            problem.y,
+            cv=folds,
+            params={"sample_domain": problem.domain},
+            return_estimator=True,
+        )
     target = np.arange(180, 220, 2)
-    assert result["test_score"][0] == pytest.approx(sklearn.metrics.r2_score(problem.y[target], result["estimator"][0].predict(problem.x[target])))
+    assert result["test_score"][0] == pytest.approx(
+        sklearn.metrics.r2_score(problem.y[target], result["estimator"][0].predict(problem.x[target]))
+    )
 
 
 def test_new_row_counts_reuse_compiled_code(fitted):

@@ -15,7 +15,7 @@ from shift_core.domains import TARGET
 from shift_core.model_file import storable
 from shift_core.types import Array, Params, PyTree
 
-# The centre and width of each hyperparameter's Gaussian prior.
+# The centre and width of each hyperparameter's prior.
 PRIOR = {
     # Inputs: a log scale per group, the logit of how far each is made Gaussian, and the share of
     # the gap between the domains' means that is removed.
@@ -28,14 +28,14 @@ PRIOR = {
     "linear": (-1.0, 3.0),
     "noise": (np.log(0.1), 3.0),
     # The logit of K_P's share, and the log sharpness of β.
-    "gate": (-3.0, 1.5),
+    "gate": (-5.0, 2.0),
     "sharpness": (0.0, 1.0),
     # How strongly the target follows the shared function, and the logarithms of its departures.
     "loading": (1.0, 0.5),
     "target_offset": (0.0, 1.5),
-    "target_network": (np.log(0.03), 1.0),
-    "target_linear": (np.log(0.03), 1.0),
-    "target_fresh_linear": (np.log(0.015), 1.0),
+    "target_network": (np.log(0.006), 2.0),
+    "target_linear": (np.log(0.015), 1.5),
+    "target_fresh_linear": (np.log(0.0075), 1.5),
     "target_noise": (0.0, 0.4),
     # The logarithms of each source's departures, when there are several sources.
     "source_offset": (np.log(0.03), 2.0),
@@ -81,7 +81,9 @@ class AdaptiveCovariance(Covariance):
         network = jnp.exp(params["amplitude"]) * self._network(params, a.scaled, b.scaled)
         linear, fresh_linear = (left @ right.T / left.shape[1] for left, right in zip(a[:2], b[:2], strict=True))
         shared = network + jnp.exp(params["linear"]) * linear
-        source_own = params["several_sources"] * (jnp.exp(params["source_offset"]) + jnp.exp(params["source_own"]) * shared)
+        source_own = params["several_sources"] * (
+            jnp.exp(params["source_offset"]) + jnp.exp(params["source_own"]) * shared
+        )
         target_own = (
             jnp.exp(params["target_offset"])
             + jnp.exp(params["target_network"]) * network

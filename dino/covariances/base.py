@@ -1,10 +1,12 @@
 """What a covariance must provide, and its evaluation in blocks of a fixed size."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from functools import partial
 from typing import ClassVar, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from shift_core.padding import block_size, padded_block
@@ -45,9 +47,7 @@ def embed_points(covariance: Covariance, params: Params, x: np.ndarray, domain: 
 def gram(covariance: Covariance, params: Params, a: Points, b: Points) -> np.ndarray:
     """The covariance matrix without noise. If `a` is `b`, only half of the blocks are computed."""
     matrix = np.empty((len(a.noise), len(b.noise)))
-    for i, left in enumerate(a.blocks):
-        # Queueing a whole strip lets the device work while the host copies.
-        strip = [_between(covariance, params, left, right) for right in b.blocks[: i + 1 if a is b else None]]
+    for i, strip in _strips(covariance, params, a, b):
         for j, block in enumerate(strip):
             rows, columns = (slice(n * size, (n + 1) * size) for n, size in zip((i, j), block.shape, strict=True))
             view = matrix[rows, columns]
@@ -55,6 +55,37 @@ def gram(covariance: Covariance, params: Params, a: Points, b: Points) -> np.nda
             if a is b and j < i:
                 matrix[columns, rows] = view.T
     return matrix
+
+
+def _strips(covariance: Covariance, params: Params, a: Points, b: Points) -> Iterator[tuple[int, list[jax.Array]]]:
+    """Rows of blocks, queued one to each local device so that all work while the host copies."""
+    pool = jax.local_devices(backend=next(iter(jax.tree.leaves(a.blocks)[0].devices())).platform)[: len(a.blocks)]
+    copies = (
+        [jax.device_put((params, a.blocks, b.blocks), device) for device in pool]
+        if pool[1:]
+        else [(params, a.blocks, b.blocks)]
+    )
+    for first in range(0, len(a.blocks), len(pool)):
+        yield from [
+            (i, [_between(covariance, own, left[i], block) for block in right[: i + 1 if a is b else None]])
+            for i, (own, left, right) in zip(range(first, len(a.blocks)), copies, strict=False)
+        ]
+
+
+@partial(jax.jit, static_argnums=0)
+def expand(
+    covariance: Covariance, params: Params, support: PyTree, weights: Array, blocks: Array, rows: tuple[Array, Array]
+) -> jax.Array:
+    """K(rows, support)·weights in one call. The support and weights are stacked blocks, of which `blocks` are in use."""
+    points = covariance.embed(params, *rows)
+
+    def add(number: int, total: jax.Array) -> jax.Array:
+        return (
+            total
+            + covariance.between(params, points, jax.tree.map(lambda array: array[number], support)) @ weights[number]
+        )
+
+    return jax.lax.fori_loop(0, blocks, add, jnp.zeros((len(rows[0]), weights.shape[-1])))
 
 
 @partial(jax.jit, static_argnums=0)

@@ -13,7 +13,7 @@ from shift_core.model_file import storable
 from shift_core.types import Array, Params, PyTree
 
 NOISE_FLOOR = 1e-6
-# The centre and width of each hyperparameter's Gaussian prior. All but the last two are logarithms.
+# The centre and width of each hyperparameter's prior. All but the last are logarithms.
 PRIOR = {
     "amplitude": (0.0, 3.0),
     "scale": (0.0, 1.5),

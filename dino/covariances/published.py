@@ -33,7 +33,9 @@ class PublishedCovariance(Covariance):
         return x, distribution.embed(weights, params["basis_gram"])
 
     def between(self, params: Params, a: PyTree, b: PyTree) -> jax.Array:
-        return self.kernel(a[0], b[0]) * (distribution.distribution_kernel(a[1], b[1]) if self.distribution_kernel else 1)
+        return self.kernel(a[0], b[0]) * (
+            distribution.distribution_kernel(a[1], b[1]) if self.distribution_kernel else 1
+        )
 
     def noise(self, params: Params, domain: Array) -> jax.Array:
         return jnp.clip(jnp.where(domain == TARGET, params["target_noise"], params["source_noise"]), *NOISE_RANGE)

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax.flatten_util import ravel_pytree
 
 from dino.covariances.base import Covariance
-from dino.networks import Network
+from dino.networks import FiniteNetwork
 from shift_core.model_file import storable
 from shift_core.numerics import exact_dot
 from shift_core.types import Array, Params
@@ -19,7 +19,7 @@ from shift_core.types import Array, Params
 class TangentCovariance(Covariance):
     """∇f(x)·∇f(x') over all of `params["weights"]`, averaged over the outputs."""
 
-    network: Network
+    network: FiniteNetwork
     # A row's gradient is as large as the network.
     block_rows: ClassVar[int] = 32
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from dino.distribution import choose_basis
 from dino.mmd import BoundTerms, bound_terms, empirical_mmd_ntk
-from dino.networks import Network
+from dino.networks import FiniteNetwork
 from dino.training import Schedule, fit_network, initialise
 from shift_core.base import ShiftEstimator, check_counts
 from shift_core.domains import TARGET
@@ -99,7 +99,9 @@ class DINOTrainRegressor(ShiftEstimator):
             return module(module.embed(rows[0]), _role(rows[1]), self.basis_[0][:, 0], self.basis_[1])
 
         samples = (sample_rows(np.random.default_rng(0), side, MAX_MMD_ROWS) for side in sides)
-        squared_mmd = jax.jit(empirical_mmd_ntk, static_argnums=0)(apply, params, *((x[own], domain[own]) for own in samples))
+        squared_mmd = jax.jit(empirical_mmd_ntk, static_argnums=0)(
+            apply, params, *((x[own], domain[own]) for own in samples)
+        )
         terms = bound_terms(residuals[sides[0] & labelled], residuals[sides[1] & labelled], squared_mmd, self.alpha_)
         return BoundTerms(*map(float, terms))
 
@@ -109,13 +111,15 @@ class DINOTrainRegressor(ShiftEstimator):
         given = {name: getattr(self, name) for name in ("alpha", "mu", "steps", "learning_rate")}
         schedule = replace(schedule, **{name: value for name, value in given.items() if value is not None})
         if not (0 <= schedule.alpha <= 1 and schedule.mu >= 0):
-            raise ValueError(f"alpha must lie in [0, 1] and mu must not be negative; got {schedule.alpha} and {schedule.mu}.")
+            raise ValueError(
+                f"alpha must lie in [0, 1] and mu must not be negative; got {schedule.alpha} and {schedule.mu}."
+            )
         return schedule, self.n_members or members
 
     def _fit(self, rows: Rows, rng: np.random.Generator) -> HeldOut:
         schedule, count = self._schedule(rows)
         self.alpha_ = schedule.alpha
-        self.network_ = Network.for_rows(self.model, rows.x, rows.y.shape[1], self.distribution_kernel)
+        self.network_ = FiniteNetwork.for_rows(self.model, rows.x, rows.y.shape[1], self.distribution_kernel)
         usable = np.flatnonzero(~rows.validation)
         basis = usable[choose_basis(_role(rows.domain[usable]), rows.labelled[usable], BASIS_SIZE, rng)]
         fold = assign_folds(rows, validation_scheme(rows), max(count, FOLDS), rng)
@@ -135,7 +139,9 @@ class DINOTrainRegressor(ShiftEstimator):
             mean = members.mean(axis=1, where=np.stack(held, axis=1)[checked, :, None])
         if not rows.validation.any():
             steps, rate = max(1, int(FINISHING_SHARE * schedule.steps)), FINISHING_SHARE * schedule.learning_rate
-            self.history_.append(run(self.members_, [rows.validation] * count, replace(schedule, steps=steps, learning_rate=rate)))
+            self.history_.append(
+                run(self.members_, [rows.validation] * count, replace(schedule, steps=steps, learning_rate=rate))
+            )
         self.spread_ = Spread.fit(rows.y[checked], mean)
         return HeldOut(checked, mean, self.spread_.std(mean))
 

@@ -42,12 +42,18 @@ class GaussianProcessEstimator(ShiftEstimator):
             raise ValueError("Ask for return_std or return_cov, not both.")
         x, domain = self._encode(X, sample_domain)
         if len(x) > MAX_JOINT_ROWS:
-            raise ValueError(f"A covariance of {len(x):,} rows is too large; the limit is {MAX_JOINT_ROWS:,}. Use return_std.")
+            raise ValueError(
+                f"A covariance of {len(x):,} rows is too large; the limit is {MAX_JOINT_ROWS:,}. Use return_std."
+            )
         with float64():
             covariance = mixed_covariance(self.experts_, self._featurise(x), domain)
-        return self.scaler_.restore(self._predict_mean(x, domain)), self.scaler_.shaped(covariance * self.scaler_.scale**2)
+        return self.scaler_.restore(self._predict_mean(x, domain)), self.scaler_.shaped(
+            covariance * self.scaler_.scale**2
+        )
 
-    def sample_y(self, X: Any, n_samples: int = 1, sample_domain: Any = None, random_state: int | None = 0) -> np.ndarray:
+    def sample_y(
+        self, X: Any, n_samples: int = 1, sample_domain: Any = None, random_state: int | None = 0
+    ) -> np.ndarray:
         """Joint draws from the Gaussian of `return_cov`, with the samples on the last axis."""
         check_counts(n_samples=n_samples)
         mean, covariance = self.predict(X, sample_domain, return_cov=True)
@@ -63,7 +69,9 @@ class GaussianProcessEstimator(ShiftEstimator):
     def _suggest(self, x: np.ndarray, domain: np.ndarray, n: int) -> np.ndarray:
         check_counts(n=n)
         if n > min(len(x), MAX_POOL_ROWS):
-            raise ValueError(f"Cannot suggest {n} rows: the pool has {len(x)}, and at most {MAX_POOL_ROWS} are compared.")
+            raise ValueError(
+                f"Cannot suggest {n} rows: the pool has {len(x)}, and at most {MAX_POOL_ROWS} are compared."
+            )
         pool = np.sort(np.random.default_rng(0).permutation(len(x))[:MAX_POOL_ROWS])
         posterior = max(self.experts_, key=lambda expert: expert.weight).posterior
         with float64():

@@ -52,7 +52,9 @@ class DINOLimitRegressor(ShiftEstimator):
         rows = rows._replace(x=Pooled(self.image_side)(rows.x))
         with float64():
             (initial,), _ = paper.propose(self._covariance("nngp"), rows, self.basis_size, rng, self.progress)
-            (expert,), held_out = fit_experts([initial._replace(covariance=self._covariance("ntk"))], rows, MAX_EXACT_ROWS, rng)
+            (expert,), held_out = fit_experts(
+                [initial._replace(covariance=self._covariance("ntk"))], rows, MAX_EXACT_ROWS, rng
+            )
         self.posterior_ = expert.posterior
         return held_out
 
@@ -62,7 +64,9 @@ class DINOLimitRegressor(ShiftEstimator):
         mean, variance = np.empty((len(x), self.posterior_.weights.shape[1])), np.empty((len(x), 1))
         with float64():
             prior = initial.gram(initial.points, initial.points)
-            for (part, _, tangent), (_, points, cross) in zip(trained.crosses(x, domain), initial.crosses(x, domain), strict=True):
+            for (part, _, tangent), (_, points, cross) in zip(
+                trained.crosses(x, domain), initial.crosses(x, domain), strict=True
+            ):
                 mean[part] = tangent @ self.posterior_.weights
                 spread = gradient_flow_variance(solve(trained.lower, tangent.T).T, prior, cross, points.variance)
                 variance[part, 0] = np.maximum(spread, 0) + points.noise

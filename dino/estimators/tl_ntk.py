@@ -8,7 +8,7 @@ import numpy as np
 from dino.covariances.tangent import TangentCovariance
 from dino.estimators.gaussian_process import GaussianProcessEstimator
 from dino.experts import Hypothesis
-from dino.networks import Network
+from dino.networks import FiniteNetwork
 from dino.solvers import MAX_EXACT_ROWS
 from dino.training import Schedule, fit_network, initialise
 from dino.warp import LabelMap
@@ -56,7 +56,7 @@ class TLNTKRegressor(GaussianProcessEstimator):
 
     def _propose(self, rows: Rows, rng: np.random.Generator) -> tuple[list[Hypothesis], History]:
         check_counts(steps=self.steps)
-        network = Network.for_rows(self.model, rows.x, rows.y.shape[1], informed=False)
+        network = FiniteNetwork.for_rows(self.model, rows.x, rows.y.shape[1], informed=False)
         source, target = (rows.trainable & side for side in (~rows.in_target, rows.in_target))
         seen = rows.take(sample_rows(rng, source if source.any() else target, MAX_ROWS))
         with jax.enable_x64(False):
@@ -68,7 +68,9 @@ class TLNTKRegressor(GaussianProcessEstimator):
         weights, statistics = jax.tree.map(lambda array: array[0], members)
         noise = np.asarray(max(MIN_NOISE, np.mean((fitted - seen.y) ** 2)))
         row_values = network.outputs * sum(array.size for array in weights.values())
-        chosen = sample_rows(rng, target if target.any() else source, min(MAX_ROWS, MAX_GRADIENT_VALUES // row_values + 1))
+        chosen = sample_rows(
+            rng, target if target.any() else source, min(MAX_ROWS, MAX_GRADIENT_VALUES // row_values + 1)
+        )
         params = {"weights": weights, "statistics": statistics, "noise": noise}
         uses = np.isin(np.arange(len(rows.x)), chosen)
         return [Hypothesis(TangentCovariance(network), params, LabelMap.fit(rows.y[uses]), uses)], history

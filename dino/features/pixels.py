@@ -21,7 +21,11 @@ class Pooled:
     side: int
 
     def shape(self, row_shape: tuple[int, ...]) -> tuple[int, ...]:
-        return jax.eval_shape(partial(_pool, side=self.side), np.zeros((1, *row_shape))).shape[1:] if len(row_shape) == 3 else row_shape
+        return (
+            jax.eval_shape(partial(_pool, side=self.side), np.zeros((1, *row_shape))).shape[1:]
+            if len(row_shape) == 3
+            else row_shape
+        )
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         if x.ndim == 4:
@@ -47,7 +51,9 @@ def _pool(images: jax.Array, side: int) -> jax.Array:
     padding = [(0, -length % factor) for length, factor in zip(images.shape[1:3], factors, strict=True)]
     images = jnp.pad(images, [(0, 0), *padding, (0, 0)], mode="edge")
     rows, height, width, channels = images.shape
-    return images.reshape(rows, height // factors[0], factors[0], width // factors[1], factors[1], channels).mean(axis=(2, 4))
+    return images.reshape(rows, height // factors[0], factors[0], width // factors[1], factors[1], channels).mean(
+        axis=(2, 4)
+    )
 
 
 @partial(jax.jit, static_argnames="side")

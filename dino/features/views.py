@@ -61,7 +61,11 @@ class Views:
         per_feature = isinstance(source, Spectrum)
         spread = np.concatenate([np.zeros(0), *(_spread(view, per_feature) for view in views)])
         gain = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 1e-12)
-        knots = np.quantile(soft_clip(x[:, columns[:gaussianised]]), _LEVELS, axis=0).T if gaussianised else np.empty((0, 0))
+        knots = (
+            np.quantile(soft_clip(x[:, columns[:gaussianised]]), _LEVELS, axis=0).T
+            if gaussianised
+            else np.empty((0, 0))
+        )
         corrections = np.array([_correction(column) for column in knots]).reshape(knots.shape)
         return cls(columns, source, centre, gain, group, weight, knots, corrections)
 

@@ -27,7 +27,10 @@ def propose(
     initial = distribution.initial_attention(rng, rows.x.shape[1], rows.domain.max() + 2)
     initial |= {"source_noise": np.ones(()), "target_noise": np.ones(())}
 
-    source, target = rows.trainable & ~rows.in_target, sample_rows(rng, rows.trainable & rows.in_target, MAX_TARGET_ROWS)
+    source, target = (
+        rows.trainable & ~rows.in_target,
+        sample_rows(rng, rows.trainable & rows.in_target, MAX_TARGET_ROWS),
+    )
     batches = np.stack([np.r_[sample_rows(rng, source, SOURCE_ROWS), target] for _ in range(STEPS)])
     objective = Evidence(covariance, conditional=len(target) > 0, published=True)
     (learned,), history = learn(objective, rows, batches, constants, [Start(initial, {}, {}, rows.y)], progress)

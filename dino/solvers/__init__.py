@@ -14,7 +14,9 @@ MAX_EXACT_ROWS = 6000
 INDUCING_ROWS = 1536
 
 
-def condition(covariance: Covariance, params: Params, rows: Rows, max_exact_rows: int, rng: np.random.Generator) -> Posterior:
+def condition(
+    covariance: Covariance, params: Params, rows: Rows, max_exact_rows: int, rng: np.random.Generator
+) -> Posterior:
     """The exact posterior, or past `max_exact_rows` the inducing-point one."""
     if len(rows.x) > max_exact_rows:
         return solve_inducing(covariance, params, rows, min(INDUCING_ROWS, max_exact_rows), rng)

@@ -14,7 +14,9 @@ def solve_exact(covariance: Covariance, params: Params, rows: Rows) -> Posterior
     return Posterior(support, solve(support.lower, rows.y), None)
 
 
-def held_out_residuals(posterior: Posterior, positions: np.ndarray, fold: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+def held_out_residuals(
+    posterior: Posterior, positions: np.ndarray, fold: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
     """Residuals and predictive variances of training rows, each left out alone or together with its fold."""
     lower = posterior.support.lower
     # L⁻¹ is lower triangular, so rows near the end, like the target's, cost almost nothing.

@@ -10,7 +10,9 @@ from shift_core.rows import Rows, target_first_sample
 from shift_core.types import Params
 
 
-def solve_inducing(covariance: Covariance, params: Params, rows: Rows, size: int, rng: np.random.Generator) -> Posterior:
+def solve_inducing(
+    covariance: Covariance, params: Params, rows: Rows, size: int, rng: np.random.Generator
+) -> Posterior:
     """The target's rows are the first choice of inducing points, which keeps their covariances exact."""
     chosen = target_first_sample(rng, rows.in_target, size)
     support = Support(covariance, params, rows.x[chosen], rows.domain[chosen], noisy=False)

@@ -49,10 +49,14 @@ def _open_array(path: Path, key: str) -> Iterator[tuple[IO[bytes], tuple[int, ..
     try:
         with zipfile.ZipFile(path) as archive, archive.open(f"{key}.npy") as stream:
             is_first_version = np.lib.format.read_magic(stream) == (1, 0)
-            read_header = np.lib.format.read_array_header_1_0 if is_first_version else np.lib.format.read_array_header_2_0
+            read_header = (
+                np.lib.format.read_array_header_1_0 if is_first_version else np.lib.format.read_array_header_2_0
+            )
             shape, is_fortran, dtype = read_header(stream)
             if is_fortran or dtype != np.uint8:
                 raise DataError(f"{key!r} in {path} should be a row-major uint8 array.")
             yield stream, shape
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError) as error:
-        raise DataError(f"{path} is damaged or has no array {key!r} ({error}). Delete it and fetch it again.") from error
+        raise DataError(
+            f"{path} is damaged or has no array {key!r} ({error}). Delete it and fetch it again."
+        ) from error

@@ -74,7 +74,10 @@ def davis(request: Request) -> dict[str, Task]:
 
     def split(rng: np.random.Generator) -> Split:
         share = (rng.permutation(identity.max() + 1) / (identity.max() + 1))[identity[protein]]
-        validate, test = (rng.permutation(np.flatnonzero(mask))[: request.test_rows] for mask in ((share >= 0.7) & (share < 0.8), share >= 0.8))
+        validate, test = (
+            rng.permutation(np.flatnonzero(mask))[: request.test_rows]
+            for mask in ((share >= 0.7) & (share < 0.8), share >= 0.8)
+        )
         return three_way(data, rng.permutation(np.flatnonzero(share < 0.7))[: request.source_rows], validate, test)
 
     return {"davis": split}

@@ -21,7 +21,9 @@ SUBSET = Source(
     "https://github.com/colleenjg/neuromatch_ssl_tutorial/raw/main/dsprites/dsprites_subset.npz",
     "32e7cb03fbab06c521df18877073c8d8508877ccecf27d98a9815fa2d4856567",
 )
-PAINTING = Source("scream/scream.jpg", "https://upload.wikimedia.org/wikipedia/commons/f/f4/The_Scream.jpg", size="a few MB")
+PAINTING = Source(
+    "scream/scream.jpg", "https://upload.wikimedia.org/wikipedia/commons/f/f4/The_Scream.jpg", size="a few MB"
+)
 DOMAINS = ("color", "noisy", "scream")
 POOL_ROWS = 40_000
 
@@ -56,7 +58,10 @@ def _sample(data_dir: Path | None, wanted: list[tuple[str, int]], rng: np.random
         picture.thumbnail((350, 274))
         painting = np.asarray(picture.convert("RGB"), np.float32) / 255
     choices = disjoint_choices(len(masks), [rows for _, rows in wanted], rng)
-    return [Labelled(render(masks[rows], domain, painting, rng), labels[rows]) for (domain, _), rows in zip(wanted, choices, strict=True)]
+    return [
+        Labelled(render(masks[rows], domain, painting, rng), labels[rows])
+        for (domain, _), rows in zip(wanted, choices, strict=True)
+    ]
 
 
 @cache

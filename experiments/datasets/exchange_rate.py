@@ -20,5 +20,7 @@ def tasks(request: Request) -> dict[str, Task]:
     rates /= np.abs(rates[:validation_day]).max(axis=0)
     day = np.arange(WINDOW + HORIZON - 1, len(rates))
     windows = rates.astype(np.float32)[day[:, None] - HORIZON + np.arange(1 - WINDOW, 1)]
-    split = three_way(Labelled(windows, rates[day]), day < validation_day, (day >= validation_day) & (day < test_day), day >= test_day)
+    split = three_way(
+        Labelled(windows, rates[day]), day < validation_day, (day >= validation_day) & (day < test_day), day >= test_day
+    )
     return {"exchange_rate": lambda rng: split._replace(unit=np.abs(rates).max(axis=0))}

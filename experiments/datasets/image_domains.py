@@ -41,5 +41,7 @@ def leave_one_domain_out(domains: Sequence[str], sample: Sampler, request: Reque
 
 def disjoint_choices(available: int, counts: list[int], rng: np.random.Generator) -> list[np.ndarray]:
     if sum(counts) > available:
-        raise ValueError(f"The split needs {sum(counts):,} distinct scenes, but there are {available:,}. Lower --source_rows.")
+        raise ValueError(
+            f"The split needs {sum(counts):,} distinct scenes, but there are {available:,}. Lower --source_rows."
+        )
     return np.split(rng.choice(available, sum(counts), replace=False), np.cumsum(counts)[:-1])

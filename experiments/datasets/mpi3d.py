@@ -51,7 +51,9 @@ def _sampler(data_dir: Path | None) -> Sampler:
     return partial(_sample, paths, np.sort(np.random.default_rng(0).permutation(shape[0])[:POOL_ROWS]))
 
 
-def _sample(paths: dict[str, Path], pool: np.ndarray, wanted: list[tuple[str, int]], rng: np.random.Generator) -> list[Labelled]:
+def _sample(
+    paths: dict[str, Path], pool: np.ndarray, wanted: list[tuple[str, int]], rng: np.random.Generator
+) -> list[Labelled]:
     choices = disjoint_choices(len(pool), [rows for _, rows in wanted], rng)
     return [
         Labelled(read_rows(paths[domain], "images", pool)[chosen], labels(pool[chosen]))

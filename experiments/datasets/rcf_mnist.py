@@ -22,7 +22,9 @@ INK_LEVEL = 5
 
 
 def tasks(request: Request) -> dict[str, Task]:
-    path = IMAGES.local(request.data_dir) or (DEBIAN_IMAGES if DEBIAN_IMAGES.is_file() else IMAGES.fetch(request.data_dir))
+    path = IMAGES.local(request.data_dir) or (
+        DEBIAN_IMAGES if DEBIAN_IMAGES.is_file() else IMAGES.fetch(request.data_dir)
+    )
     images = np.frombuffer(gzip.decompress(path.read_bytes()), np.uint8, offset=_HEADER_BYTES).reshape(-1, _SIDE, _SIDE)
     return {"rcf_mnist": partial(_split, images)}
 
@@ -33,7 +35,9 @@ def _split(images: np.ndarray, rng: np.random.Generator) -> Split:
     validate, test = sixth == 4, sixth == 5
     turn, usual = rng.random(len(images)), rng.random(len(images)) < USUAL_COLOUR_SHARE
     red = np.where(validate, rng.random(len(images)), np.where(usual != test, turn, 1 - turn))
-    rotated = np.stack([Image.fromarray(image).rotate(360 * own) for image, own in zip(images, turn, strict=True)])[..., None]
+    rotated = np.stack([Image.fromarray(image).rotate(360 * own) for image, own in zip(images, turn, strict=True)])[
+        ..., None
+    ]
     tint = np.stack([red, 0 * red, 1 - red], axis=1)[:, None, None].astype(np.float32)
     coloured = np.where(rotated > INK_LEVEL, np.rint(rotated * tint).astype(np.uint8), rotated)
     return three_way(Labelled(coloured, turn), sixth < 4, validate, test, 1 + usual)

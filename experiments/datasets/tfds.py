@@ -30,7 +30,9 @@ def pairs(name: str, request: Request) -> dict[str, Task]:
         if len(kept) > MAX_DOMAINS:
             raise DataError(f"Feature {request.domain_key!r} has more than {MAX_DOMAINS} values, so it is no domain.")
         if len(rows) < most:
-            rows.append((np.atleast_1d(feature(request.input_key)), np.hstack(list(map(feature, request.label_key.split(","))))))
+            rows.append(
+                (np.atleast_1d(feature(request.input_key)), np.hstack(list(map(feature, request.label_key.split(",")))))
+            )
     domains = {domain: Labelled(*map(np.stack, zip(*rows, strict=True))) for domain, rows in sorted(kept.items())}
     if len(domains) < 2:
         raise DataError(f"Feature {request.domain_key!r} has only one value; two domains are needed.")

@@ -24,7 +24,11 @@ class Candidate:
 
 CANDIDATES = {
     "dino": Candidate(DINORegressor, prior=0.55),
-    **{f"{learner}_{use}": Candidate(partial(PlainRegressor, learner, use)) for learner in ("ridge", "trees") for use in USES},
+    **{
+        f"{learner}_{use}": Candidate(partial(PlainRegressor, learner, use))
+        for learner in ("ridge", "trees")
+        for use in USES
+    },
     "ridge_pooled": Candidate(partial(PlainRegressor, "ridge"), prior=0.2),
     "trees_pooled": Candidate(partial(PlainRegressor, "trees"), prior=0.1),
     "trees_residual": Candidate(partial(PlainRegressor, "trees", "residual"), prior=0.05),

@@ -2,16 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Protocol
 
 import numpy as np
 from sklearn.ensemble import ExtraTreesRegressor, HistGradientBoostingRegressor
 from sklearn.linear_model import RidgeCV
+from threadpoolctl import ThreadpoolController
 
 from shift_core.model_file import storable
 
 FEW_ROWS = 150
 MAX_FOREST_ROWS = 20_000
+# On small tables threads gain nothing, and on a busy machine they cost a hundredfold.
+MIN_CELLS_FOR_THREADS = 1_000_000
+_thread_pools = cache(ThreadpoolController)
 _PENALTIES = np.logspace(-6, 6, 25)
 _ROWS_AT_ONCE = 512
 
@@ -56,7 +61,15 @@ class Trees:
         roots = np.cumsum(sizes) - sizes
         children = np.where(is_leaf, np.arange(len(left)), np.array([left, right], int) + np.repeat(roots, sizes))
         share = np.repeat(np.eye(len(trees)), list(map(len, trees)), axis=0)
-        return cls(roots, np.where(is_leaf, 0, feature).astype(np.int32), threshold, children.T.astype(np.int32), value, share, intercept)
+        return cls(
+            roots,
+            np.where(is_leaf, 0, feature).astype(np.int32),
+            threshold,
+            children.T.astype(np.int32),
+            value,
+            share,
+            intercept,
+        )
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         return np.concatenate([self._walk(x[i : i + _ROWS_AT_ONCE]) for i in range(0, len(x), _ROWS_AT_ONCE)])
@@ -65,7 +78,9 @@ class Trees:
         cells, row_start = x.ravel(), x.shape[1] * np.arange(len(x))[:, None]
         node = np.broadcast_to(self.roots, (len(x), len(self.roots)))
         while True:
-            following = self.children.take(2 * node + (cells.take(row_start + self.feature.take(node)) > self.threshold.take(node)))
+            following = self.children.take(
+                2 * node + (cells.take(row_start + self.feature.take(node)) > self.threshold.take(node))
+            )
             if np.array_equal(following, node):
                 return self.value.take(node) @ self.share + self.intercept
             node = following
@@ -83,15 +98,28 @@ def boosted_trees(x: np.ndarray, y: np.ndarray, weight: np.ndarray, seed: int) -
     settings = (
         {"max_iter": 60, "max_leaf_nodes": 4, "min_samples_leaf": 3, "early_stopping": False, "learning_rate": 0.06}
         if len(x) < FEW_ROWS
-        else {"max_iter": 400, "max_leaf_nodes": 20, "min_samples_leaf": 8, "early_stopping": True, "n_iter_no_change": 20, "learning_rate": 0.07}
+        else {
+            "max_iter": 400,
+            "max_leaf_nodes": 20,
+            "min_samples_leaf": 8,
+            "early_stopping": True,
+            "n_iter_no_change": 20,
+            "learning_rate": 0.07,
+        }
     )
     share = min(0.6, 12 / x.shape[1]) if x.shape[1] < 100 else 0.15
     learner = HistGradientBoostingRegressor(max_features=share, max_bins=127, random_state=seed, **settings)
     trees, intercepts = [], []
     for column in y.T:
         # scikit-learn has no public view of these trees; a test compares the copy with its `predict`.
-        nodes = [stage[0].nodes for stage in learner.fit(x, column)._predictors]
-        trees.append([tuple(own[name] for name in ("is_leaf", "feature_idx", "num_threshold", "left", "right", "value")) for own in nodes])
+        with _thread_pools().limit(limits=1 if x.size < MIN_CELLS_FOR_THREADS else None, user_api="openmp"):
+            nodes = [stage[0].nodes for stage in learner.fit(x, column)._predictors]
+        trees.append(
+            [
+                tuple(own[name] for name in ("is_leaf", "feature_idx", "num_threshold", "left", "right", "value"))
+                for own in nodes
+            ]
+        )
         intercepts.append(learner._baseline_prediction.item())
     return Trees.join(trees, np.array(intercepts))
 
@@ -104,7 +132,17 @@ def forest(x: np.ndarray, y: np.ndarray, weight: np.ndarray, seed: int) -> Trees
     for column in y.T:
         fitted = [tree.tree_ for tree in learner.fit(x[rows], column[rows], weight[rows]).estimators_]
         trees.append(
-            [(t.children_left < 0, t.feature, t.threshold, t.children_left, t.children_right, t.value.ravel() / len(fitted)) for t in fitted]
+            [
+                (
+                    t.children_left < 0,
+                    t.feature,
+                    t.threshold,
+                    t.children_left,
+                    t.children_right,
+                    t.value.ravel() / len(fitted),
+                )
+                for t in fitted
+            ]
         )
     return Trees.join(trees, np.zeros(y.shape[1]))
 

@@ -1,6 +1,5 @@
 """Ridge and trees as source-only, target-only, pooled and residual models."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from shift_core.model_file import storable
 from shift_core.names import look_up, unknown_name
 from shift_core.numerics import soft_clip
 from shift_core.rows import HeldOut, Prediction, Rows, nested_sample
-from shift_core.spectra import Spectrum
+from shift_core.spectra import thinned_features
 
 USES = ("source", "target", "pooled", "residual")
 FOLDS = 5
@@ -33,7 +32,9 @@ class PlainRegressor(ShiftEstimator):
     errors on the target. With labels from one side only, all four uses are the same.
     """
 
-    def __init__(self, learner: str = "ridge", use: str = "pooled", *, target_domain: Any = None, random_state: Any = None) -> None:
+    def __init__(
+        self, learner: str = "ridge", use: str = "pooled", *, target_domain: Any = None, random_state: Any = None
+    ) -> None:
         self.learner = learner
         self.use = use
         self.target_domain = target_domain
@@ -42,11 +43,13 @@ class PlainRegressor(ShiftEstimator):
     def _fit(self, rows: Rows, rng: np.random.Generator) -> HeldOut:
         if self.use not in USES:
             raise unknown_name("use", self.use, USES)
-        self.columns_ = self._thinned_columns(rows)
+        self.columns_ = None if self.learner == "ridge" else thinned_features(rows.x, self.encoder_, MAX_TREE_BANDS)
         rows, seed = rows._replace(x=self._features(rows.x)), int(rng.integers(2**31))
         source, target = rows.trainable & ~rows.in_target, rows.trainable & rows.in_target
         use = self.use if source.any() and target.any() else "pooled"
-        self.flag_ = float(use == "pooled" and source.any() and target.any()) / max(rows.in_target[rows.trainable].std(), 1e-3)
+        self.flag_ = float(use == "pooled" and source.any() and target.any()) / max(
+            rows.in_target[rows.trainable].std(), 1e-3
+        )
         self.base_ = self._learn(None, rows, source, seed) if use in ("source", "residual") else None
         learned = {"source": np.zeros_like(source), "pooled": rows.trainable}.get(use, target)
         self.top_ = self._learn(self.base_, rows, learned, seed)
@@ -59,7 +62,9 @@ class PlainRegressor(ShiftEstimator):
         self.spread_ = Spread.fit(rows.y[checked], mean)
         return HeldOut(checked, mean, self.spread_.std(mean))
 
-    def _cross_validate(self, rows: Rows, learned: np.ndarray, seed: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    def _cross_validate(
+        self, rows: Rows, learned: np.ndarray, seed: int, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
         scheme = validation_scheme(rows)
         if scheme != "target labels" and (self.base_ is not None or not np.array_equal(learned, rows.trainable)):
             # One or two target labels cannot validate a model that depends on them.
@@ -99,13 +104,7 @@ class PlainRegressor(ShiftEstimator):
         mean = self._apply(self.base_, self.top_, self._features(x), domain)
         return Prediction(mean, self.spread_.std(mean))
 
-    def _thinned_columns(self, rows: Rows) -> np.ndarray | None:
-        """Neighbouring bands are all the same to a tree, and each costs time."""
-        spectrum = Spectrum.find(rows.x[:MAX_CHECKED_ROWS], self.encoder_) if self.learner != "ridge" else None
-        if spectrum is None:
-            return None
-        stride = math.ceil((spectrum.stop - spectrum.start) / MAX_TREE_BANDS)
-        return np.r_[spectrum.other_features(rows.x.shape[1]), spectrum.start : spectrum.stop : stride]
-
     def _features(self, x: np.ndarray) -> np.ndarray:
-        return soft_clip(Pooled(16 if self.learner == "ridge" else 8)(x if self.columns_ is None else x[:, self.columns_]), 5.0)
+        return soft_clip(
+            Pooled(16 if self.learner == "ridge" else 8)(x if self.columns_ is None else x[:, self.columns_]), 5.0
+        )

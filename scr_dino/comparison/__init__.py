@@ -39,5 +39,7 @@ def compare(
     if report is not None:
         from scr_dino.comparison.report import write_report
 
-        write_report(report, study, trials, table, measure_shift(study, rng), learning_curve(study, trials, rng, progress))
+        write_report(
+            report, study, trials, table, measure_shift(study, rng), learning_curve(study, trials, rng, progress)
+        )
     return table

@@ -16,7 +16,15 @@ def predicted_against_true(y: np.ndarray, predicted: np.ndarray, covered: np.nda
     axes = _axes("true value", "held-out prediction")
     shown = np.arange(len(y)) % (1 + len(y) // MAX_POINTS) == 0
     for rows, colour, marker, label in ((covered, BLUE, "o", "inside"), (~covered, ORANGE, "x", "outside")):
-        axes.scatter(y[rows & shown], predicted[rows & shown], 16, colour, marker=marker, alpha=0.5, label=f"{label} its 90% interval")
+        axes.scatter(
+            y[rows & shown],
+            predicted[rows & shown],
+            16,
+            colour,
+            marker=marker,
+            alpha=0.5,
+            label=f"{label} its 90% interval",
+        )
     axes.axline((y.mean(), y.mean()), slope=1, color=INK, linewidth=1)
     return _embedded(axes)
 

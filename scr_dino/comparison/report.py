@@ -15,7 +15,12 @@ MAX_COLUMNS_SHOWN, MAX_OUTPUTS_SHOWN = 12, 6
 
 
 def write_report(
-    path: str | os.PathLike[str], study: Study, trials: Trials, table: pd.DataFrame, shift: Shift | None, curve: pd.DataFrame | None
+    path: str | os.PathLike[str],
+    study: Study,
+    trials: Trials,
+    table: pd.DataFrame,
+    shift: Shift | None,
+    curve: pd.DataFrame | None,
 ) -> None:
     lower, upper = np.moveaxis(trials.intervals[BLEND], -1, 0)
     covered = (lower <= trials.y) & (trials.y <= upper)
@@ -23,8 +28,12 @@ def write_report(
         name: charts.predicted_against_true(trials.y[:, k], trials.predictions[BLEND][:, k], covered[:, k])
         for k, name in enumerate(study.label_names[:MAX_OUTPUTS_SHOWN])
     }
-    templates = jinja2.Environment(loader=jinja2.PackageLoader("scr_dino"), autoescape=True, undefined=jinja2.StrictUndefined)
-    templates.filters["figure"] = lambda value: np.format_float_positional(value, 4, fractional=False, trim="-") if 1e-4 < abs(value) < 1e9 else f"{value:.4g}"
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("scr_dino"), autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    templates.filters["figure"] = lambda value: (
+        np.format_float_positional(value, 4, fractional=False, trim="-") if 1e-4 < abs(value) < 1e9 else f"{value:.4g}"
+    )
     page = templates.get_template("report.html").render(
         study=study,
         trials=trials,

@@ -16,10 +16,18 @@ def error_table(trials: Trials, rng: np.random.Generator) -> pd.DataFrame:
     rows = {}
     for name, predicted in trials.predictions.items():
         low, high = np.quantile(resampled[name], [0.025, 0.975])
-        rows[name] = {"rmse": rmse(trials.y, predicted), "rmse_low": low, "rmse_high": high, "mae": mae(trials.y, predicted)}
+        rows[name] = {
+            "rmse": rmse(trials.y, predicted),
+            "rmse_low": low,
+            "rmse_high": high,
+            "mae": mae(trials.y, predicted),
+        }
         if name in trials.intervals:
             lower, upper = np.moveaxis(trials.intervals[name], -1, 0)
-            rows[name] |= {"coverage": np.mean((lower <= trials.y) & (trials.y <= upper)), "width": np.mean(upper - lower)}
+            rows[name] |= {
+                "coverage": np.mean((lower <= trials.y) & (trials.y <= upper)),
+                "width": np.mean(upper - lower),
+            }
     return pd.DataFrame(rows).T.sort_values("rmse", kind="stable").rename_axis("method")
 
 
@@ -33,7 +41,9 @@ def verdict(trials: Trials, scheme: Scheme, rng: np.random.Generator) -> str:
         change = ours / theirs - 1 if theirs else 0.0
         if low <= 0 <= high or abs(change) < NEGLIGIBLE_CHANGE:
             return 0, f"not clearly different from {described}"
-        return (1, f"{-change:.0%} lower than {described}") if high < 0 else (-1, f"{change:.0%} higher than {described}")
+        return (
+            (1, f"{-change:.0%} lower than {described}") if high < 0 else (-1, f"{change:.0%} higher than {described}")
+        )
 
     if TARGET_ONLY not in trials.predictions:
         held = "domains" if scheme == "domains" else "rows"
@@ -43,11 +53,15 @@ def verdict(trials: Trials, scheme: Scheme, rng: np.random.Generator) -> str:
         )
     sign, target_text = against(TARGET_ONLY, "with the new data alone")
     opening = {1: "The old data helped", 0: "The old data made no clear difference", -1: "The old data did harm"}[sign]
-    return f"{opening}: using both, the error is {target_text}, and {against(SOURCE_ONLY, 'with the old data alone')[1]}."
+    return (
+        f"{opening}: using both, the error is {target_text}, and {against(SOURCE_ONLY, 'with the old data alone')[1]}."
+    )
 
 
 def _resampled_rmse(trials: Trials, rng: np.random.Generator) -> pd.DataFrame:
     """Every method on the same bootstrap reweightings of the held-out rows."""
-    squared = np.column_stack([np.mean((predicted - trials.y) ** 2, axis=1) for predicted in trials.predictions.values()])
+    squared = np.column_stack(
+        [np.mean((predicted - trials.y) ** 2, axis=1) for predicted in trials.predictions.values()]
+    )
     weights = rng.dirichlet(np.ones(len(squared)), RESAMPLES)
     return pd.DataFrame(np.sqrt(weights @ squared), columns=list(trials.predictions))

@@ -51,5 +51,7 @@ def mmd_test(x: np.ndarray, in_second: np.ndarray, rng: np.random.Generator) -> 
     first = 1 - second
     m, n = np.sum(~in_second), np.sum(in_second)
     within_first, across = (np.sum(first @ kernel * side, axis=1) for side in (first, second))
-    statistics = within_first / (m * (m - 1)) + np.sum(second @ kernel * second, axis=1) / (n * (n - 1)) - 2 * across / (m * n)
+    statistics = (
+        within_first / (m * (m - 1)) + np.sum(second @ kernel * second, axis=1) / (n * (n - 1)) - 2 * across / (m * n)
+    )
     return float(np.sqrt(max(statistics[0], 0))), float(np.mean(statistics >= statistics[0] - 1e-12))

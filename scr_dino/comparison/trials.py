@@ -46,8 +46,13 @@ class Study:
         domains = Domains.fit(sample_domain, target_domain, len(x))
         rows = Rows(np.arange(len(x)), labels, domains.encode(sample_domain, len(x)), np.zeros(len(x), bool))
         if rows.labelled.sum() < MIN_LABELS:
-            raise ValueError(f"A comparison needs at least {MIN_LABELS} labelled rows; there are {rows.labelled.sum()}.")
-        if np.sum(rows.labelled & rows.in_target) < MIN_LABELS and np.sum(rows.labelled & ~rows.in_target) >= MIN_LABELS:
+            raise ValueError(
+                f"A comparison needs at least {MIN_LABELS} labelled rows; there are {rows.labelled.sum()}."
+            )
+        if (
+            np.sum(rows.labelled & rows.in_target) < MIN_LABELS
+            and np.sum(rows.labelled & ~rows.in_target) >= MIN_LABELS
+        ):
             labels[rows.in_target] = np.nan
         names = pd.DataFrame(y).columns if isinstance(y, pd.Series | pd.DataFrame) else range(labels.shape[1])
         label_names = [name if isinstance(name, str) else f"output {name}" for name in names]
@@ -89,7 +94,10 @@ def cross_validate(study: Study, rng: np.random.Generator, progress: bool) -> Tr
         models = {BLEND: study.fit(ShiftRegressor(progress=progress), kept)}
         if study.adapts:
             source_only = source_only or study.fit(ShiftRegressor(candidates=ONE_SIDED), kept[~in_target])
-            models |= {TARGET_ONLY: study.fit(ShiftRegressor(candidates=ONE_SIDED), kept[in_target]), SOURCE_ONLY: source_only}
+            models |= {
+                TARGET_ONLY: study.fit(ShiftRegressor(candidates=ONE_SIDED), kept[in_target]),
+                SOURCE_ONLY: source_only,
+            }
         for name, model in models.items():
             predictions[name].append(model.predict(x))
             intervals[name].append(np.stack(model.predict_interval(x, COVERAGE), axis=-1))
@@ -116,7 +124,9 @@ def learning_curve(study: Study, trials: Trials, rng: np.random.Generator, progr
     most = min(CURVE_LABELS[-1], *map(len, pools))
     counts = [*(count for count in CURVE_LABELS if count < 0.8 * most), most]
     points = []
-    for count, (test, pool) in tqdm(list(product(counts, zip(tests, pools, strict=True))), "label counts", leave=False, disable=not progress):
+    for count, (test, pool) in tqdm(
+        list(product(counts, zip(tests, pools, strict=True))), "label counts", leave=False, disable=not progress
+    ):
         for name, seen in (("with the source", np.r_[source, pool[:count]]), (TARGET_ONLY, pool[:count])):
             errors = study.fit(DINORegressor(), seen).predict(study.inputs(test)) - rows.y[test]
             points.append((count, name, np.mean(errors**2)))

@@ -9,7 +9,9 @@ _PATTERNS = {
     )
     for mark, other in (".,", ",.")
 }
-_TO_PYTHON = {mark: str.maketrans({mark: ".", **dict.fromkeys(f"{other} '’\u00a0\u202f")}) for mark, other in (".,", ",.")}
+_TO_PYTHON = {
+    mark: str.maketrans({mark: ".", **dict.fromkeys(f"{other} '’\u00a0\u202f")}) for mark, other in (".,", ",.")
+}
 
 
 def parse_number(text: str, decimal: str) -> float | None:

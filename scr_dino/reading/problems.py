@@ -69,7 +69,9 @@ def read_problem(paths: Sequence[Path], layout: Layout) -> Problem:
     return Problem(table[inputs], table[labels], *_domains(sheets, domain, layout.target_domain), domain, ids)
 
 
-def read_inputs(sheet: Sheet, names: list[str], spelling: Spelling, categories: Sequence[str]) -> tuple[pd.DataFrame, str]:
+def read_inputs(
+    sheet: Sheet, names: list[str], spelling: Spelling, categories: Sequence[str]
+) -> tuple[pd.DataFrame, str]:
     """The named columns, in that order and under those names, and the file's decimal mark."""
     own = {name: sheet.column(name, taken=names) for name in names}
     frame, decimal = interpret(sheet, list(own.values()), spelling, [own[name] for name in categories if name in own])
@@ -79,7 +81,9 @@ def read_inputs(sheet: Sheet, names: list[str], spelling: Spelling, categories: 
 def domain_labels(cells: pd.Series, known: Sequence[Any] = ()) -> np.ndarray:
     """Cells that differ only in case or spacing get one spelling: a `known` one, or the first. A gap is ""."""
     spellings = {plain_name(name): name for name in known}
-    return np.array([spellings.setdefault(plain_name(cell), cell.strip()) for cell in cells.astype("string").fillna("")], object)
+    return np.array(
+        [spellings.setdefault(plain_name(cell), cell.strip()) for cell in cells.astype("string").fillna("")], object
+    )
 
 
 def _columns(sheets: list[Sheet], names: Sequence[str]) -> list[str]:
@@ -95,7 +99,10 @@ def _is_id(cells: pd.Series) -> bool:
     if not _ID_NAME.fullmatch(str(cells.name)):
         return False
     texts = cells.astype("string").dropna().str.strip()
-    return texts.nunique() >= MIN_DISTINCT_SHARE_OF_IDS * len(cells) and not texts.str.fullmatch(r"-?\d*[.,]\d*[1-9]\d*").any()
+    return (
+        texts.nunique() >= MIN_DISTINCT_SHARE_OF_IDS * len(cells)
+        and not texts.str.fullmatch(r"-?\d*[.,]\d*[1-9]\d*").any()
+    )
 
 
 def _label_values(sheet: Sheet, column: pd.Series) -> np.ndarray:
@@ -110,7 +117,9 @@ def _domains(sheets: list[Sheet], column: str | None, target: str | None) -> tup
         cells = [sheet.cells[sheet.column(column)] for sheet in sheets]
         for sheet, own in zip(sheets, cells, strict=True):
             if (gaps := domain_labels(own) == "").any():
-                raise ValueError(f"{sheet.path}, {own.index.name} {own.index[gaps][0]}: column {column!r} is empty, but every row needs a domain.")
+                raise ValueError(
+                    f"{sheet.path}, {own.index.name} {own.index[gaps][0]}: column {column!r} is empty, but every row needs a domain."
+                )
         labels = domain_labels(pd.concat(cells))
     elif len(sheets) > 1:
         names = [sheet.path.stem for sheet in sheets]

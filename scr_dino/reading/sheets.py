@@ -52,7 +52,10 @@ class Sheet:
     def column(self, name: str, taken: Iterable[str] = ()) -> str:
         if (found := self.find(name)) is not None:
             return found
-        if pd.to_numeric(pd.Series(self.header, dtype="string").str.replace(",", "."), errors="coerce").notna().mean() == 1:
+        if (
+            pd.to_numeric(pd.Series(self.header, dtype="string").str.replace(",", "."), errors="coerce").notna().mean()
+            == 1
+        ):
             raise ValueError(f"{self.path} has no column {name!r}: its first row holds only numbers. Add a header row.")
         spare = self.cells.columns.difference(list(taken), sort=False)
         raise ValueError(f"{self.path}: {unknown_name('column', name, spare if len(spare) else self.cells)}")
@@ -68,14 +71,18 @@ def read_sheet(path: str | os.PathLike[str], sheet: str | None = None, expected:
     if not path.is_file():
         raise FileNotFoundError(f"There is no file {path}.")
     if path.stat().st_size > MAX_BYTES:
-        raise ValueError(f"{path} is larger than the limit of {MAX_BYTES // 10**6} MB. Pass arrays to the Python interface instead.")
+        raise ValueError(
+            f"{path} is larger than the limit of {MAX_BYTES // 10**6} MB. Pass arrays to the Python interface instead."
+        )
     if path.suffix.lower() in PARQUET_SUFFIXES:
         return _read_parquet(path)
     if path.suffix.lower() in WORKBOOK_SUFFIXES:
         return Sheet(path, *_under_header(path, _workbook_rows(path, sheet), expected))
     decoded = charset_normalizer.from_path(path, cp_isolation=_ENCODINGS, threshold=1.0).best()
     if decoded is None or "\0" in str(decoded):
-        raise ValueError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252, nor named like an Excel or Parquet file.")
+        raise ValueError(
+            f"{path} is not text in UTF-8, UTF-16 or Windows-1252, nor named like an Excel or Parquet file."
+        )
     text = str(decoded)
     separator = max(SEPARATORS, key=lambda candidate: _agreeing_rows(text, candidate))
     encoding = "utf-8-sig" if decoded.bom and decoded.encoding == "utf_8" else decoded.encoding
@@ -115,12 +122,20 @@ def _workbook_rows(path: Path, name: str | None) -> Iterator[NumberedRow]:
     for sheet in sheets.values() if name is None else [sheets[name]]:
         _check_cells(path, sheet.total_height, sheet.total_width)
         for number, row in enumerate(sheet.to_python(skip_empty_area=False), 1):
-            yield number, [int(cell) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e15 else cell for cell in row]
+            yield (
+                number,
+                [
+                    int(cell) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e15 else cell
+                    for cell in row
+                ],
+            )
 
 
 def _text_rows(text: str, separator: str, path: Path | None = None) -> Iterator[NumberedRow]:
     """Strict about quotes when given the `path` to blame."""
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=separator == " ", strict=bool(path))
+    reader = csv.reader(
+        io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=separator == " ", strict=bool(path)
+    )
     line = 1
     try:
         for row in reader:
@@ -143,7 +158,9 @@ def _filled(row: list[Any]) -> list[int]:
     return [position for position, cell in enumerate(row) if str(cell).strip()]
 
 
-def _under_header(path: Path, numbered: Iterator[NumberedRow], expected: Iterable[str]) -> tuple[list[Any], pd.DataFrame]:
+def _under_header(
+    path: Path, numbered: Iterator[NumberedRow], expected: Iterable[str]
+) -> tuple[list[Any], pd.DataFrame]:
     lines: list[int] = []
     rows: list[list[Any]] = []
     for line, row in numbered:
@@ -158,7 +175,9 @@ def _under_header(path: Path, numbered: Iterator[NumberedRow], expected: Iterabl
     named = _filled(header)[-1] + 1
     for line, row in zip(lines, rows, strict=True):
         if len(row) < named or any(str(cell).strip() for cell in row[len(header) :]):
-            raise ValueError(f"{path}, line {line}: {len(row)} cells, but the header has {len(header)}. Correct or remove that line.")
+            raise ValueError(
+                f"{path}, line {line}: {len(row)} cells, but the header has {len(header)}. Correct or remove that line."
+            )
         if len(row) != len(header):
             row[:] = (row + [""] * len(header))[: len(header)]
     first_cells = [str(row[_filled(row)[0]]).strip() for row in rows[-_SAMPLE_ROWS:]]
@@ -169,7 +188,9 @@ def _under_header(path: Path, numbered: Iterator[NumberedRow], expected: Iterabl
     used = [n for n, name in enumerate(header) if str(name).strip() or any(str(cell).strip() for cell in cells[n])]
     names = pd.Index([str(header[n]).strip() or f"Unnamed: {n}" for n in used])
     if names.has_duplicates:
-        raise ValueError(f"{path}: column {names[names.duplicated()][0]!r} appears more than once. Is the header row missing?")
+        raise ValueError(
+            f"{path}: column {names[names.duplicated()][0]!r} appears more than once. Is the header row missing?"
+        )
     return [header[n] for n in used], cells[used].set_axis(names, axis=1)
 
 

@@ -23,7 +23,9 @@ class Spelling(NamedTuple):
     date_order: str | None = None
 
 
-def interpret(sheet: Sheet, columns: list[str], spelling: Spelling, categories: Collection[str] = ()) -> tuple[pd.DataFrame, str]:
+def interpret(
+    sheet: Sheet, columns: list[str], spelling: Spelling, categories: Collection[str] = ()
+) -> tuple[pd.DataFrame, str]:
     """Those columns as numbers, dates or text, and the file's decimal mark."""
     if spelling.decimal not in (None, ".", ",") or spelling.date_order not in (None, "dmy", "mdy"):
         raise ValueError(f"decimal must be '.' or ',' and date_order 'dmy' or 'mdy'; got {spelling}.")
@@ -37,7 +39,9 @@ def interpret(sheet: Sheet, columns: list[str], spelling: Spelling, categories: 
             if name in categories:
                 typed[name] = cells.astype("string").astype("category")
             elif name in numeric:
-                typed[name] = _numbers(cells, spelling.decimal or _decimal_mark(name, *numeric[name], file_marks, sheet.separator))
+                typed[name] = _numbers(
+                    cells, spelling.decimal or _decimal_mark(name, *numeric[name], file_marks, sheet.separator)
+                )
             elif sum(map(looks_like_date, samples[name])) > len(samples[name]) / 2:
                 typed[name] = _dates(cells, spelling.date_order)
             else:
@@ -64,16 +68,23 @@ def _sample(cells: pd.Series) -> list[str]:
 
 def _mostly_numbers(texts: list[str]) -> bool:
     probed = texts[:: 1 + len(texts) // 20]
-    return sum(parse_number(text, ".") is not None or parse_number(text, ",") is not None for text in probed) > len(probed) / 2
+    return (
+        sum(parse_number(text, ".") is not None or parse_number(text, ",") is not None for text in probed)
+        > len(probed) / 2
+    )
 
 
-def _decimal_mark(name: str, proven: set[str], ambiguous: str | None, file_marks: set[str], separator: str | None) -> str:
+def _decimal_mark(
+    name: str, proven: set[str], ambiguous: str | None, file_marks: set[str], separator: str | None
+) -> str:
     for marks in (proven, file_marks):
         if len(marks) == 1:
             return min(marks)
     if ambiguous is None or proven or ("," not in ambiguous and separator != ";"):
         return "."
-    raise ValueError(f"In column {name!r}, {ambiguous!r} could have a decimal or a thousands mark. Pass --decimal=. or --decimal=,")
+    raise ValueError(
+        f"In column {name!r}, {ambiguous!r} could have a decimal or a thousands mark. Pass --decimal=. or --decimal=,"
+    )
 
 
 def _numbers(cells: pd.Series, decimal: str) -> pd.Series:

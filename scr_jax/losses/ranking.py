@@ -36,7 +36,9 @@ def rank_n_contrast_loss(features: Array, labels: Array) -> jax.Array:
 def _ranks(values: jax.Array, kept: jax.Array) -> jax.Array:
     """Descending ranks within each row, among the kept columns, divided by their number."""
     own, rival = values[:, :, None], values[:, None, :]
-    ahead = (rival > own) | ((rival == own) & jnp.tri(len(kept), k=-1, dtype=bool))
+    earlier = jnp.tri(len(kept), k=-1, dtype=bool)
+    # A value is never compared with itself: two fused copies of it can differ by a rounding.
+    ahead = ((rival >= own) & earlier) | ((rival > own) & earlier.T)
     return (1 + jnp.sum(ahead * kept, axis=-1)) / kept.sum()
 
 

@@ -31,13 +31,16 @@ def dare_gram_loss(
     share: float = 0.9,
 ) -> jax.Array:
     """DARE-GRAM (Nejjar et al. 2023): align the truncated inverse Gram matrices and their spectra."""
-    designs = [jnp.pad(features, ((0, 0), (1, 0)), constant_values=1) for features in (source_features, target_features)]
+    designs = [
+        jnp.pad(features, ((0, 0), (1, 0)), constant_values=1) for features in (source_features, target_features)
+    ]
     spectra = [_eigen(exact_dot(design.T, design)) for design in designs]
     within = jnp.stack([jnp.sum(jnp.cumsum(values) <= share * values.sum()) for values, _ in spectra])
     rank = jnp.maximum(within.max() - 1, 1)
     kept = jnp.arange(designs[0].shape[1]) < rank
     source, target = (
-        exact_dot(vectors * kept / jnp.maximum(values / values[0], _RESOLUTION), vectors.T) for values, vectors in spectra
+        exact_dot(vectors * kept / jnp.maximum(values / values[0], _RESOLUTION), vectors.T)
+        for values, vectors in spectra
     )
     lengths = safe_sqrt(jnp.sum(source**2, axis=0)) * safe_sqrt(jnp.sum(target**2, axis=0))
     cosines = jnp.sum(source * target, axis=0) / jnp.maximum(lengths, 1e-12)

@@ -38,7 +38,9 @@ class Branch(nnx.Module):
         convolutions = []
         for inputs, outputs, width in zip((symbols, *_CHANNELS), _CHANNELS, widths, strict=False):
             start = uniform((inputs * width) ** -0.5)
-            convolutions.append(nnx.Conv(inputs, outputs, width, padding="VALID", kernel_init=start, bias_init=start, rngs=rngs))
+            convolutions.append(
+                nnx.Conv(inputs, outputs, width, padding="VALID", kernel_init=start, bias_init=start, rngs=rngs)
+            )
         self.convolutions = nnx.List(convolutions)
         self.top = dense(_CHANNELS[-1], 256, rngs)
 
@@ -66,7 +68,9 @@ class DeepDTA(nnx.Module):
 
     def __init__(self, input_shape: tuple[int, ...], rngs: nnx.Rngs) -> None:
         if input_shape != (DRUG_LENGTH + PROTEIN_LENGTH, 1):
-            raise ValueError(f"DeepDTA needs the output of scr_jax.models.deepdta.encode_pairs; got rows of {input_shape}.")
+            raise ValueError(
+                f"DeepDTA needs the output of scr_jax.models.deepdta.encode_pairs; got rows of {input_shape}."
+            )
         self.drug = Branch(len(DRUG_SYMBOLS) + 1, (4, 6, 8), rngs)
         self.protein = Branch(len(PROTEIN_SYMBOLS) + 1, (4, 8, 12), rngs)
         layer = partial(dense, rngs=rngs)

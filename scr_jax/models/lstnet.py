@@ -37,7 +37,9 @@ class LSTNet(nnx.Module):
 
     def __init__(self, input_shape: tuple[int, ...], rngs: nnx.Rngs) -> None:
         if len(input_shape) != 2 or input_shape[0] < WIDTH + PERIOD:
-            raise ValueError(f"LSTNet needs windows (time, series) of at least {WIDTH + PERIOD} steps; got {input_shape}.")
+            raise ValueError(
+                f"LSTNet needs windows (time, series) of at least {WIDTH + PERIOD} steps; got {input_shape}."
+            )
         self.convolution = dense(WIDTH * input_shape[1], CHANNELS, rngs)
         self.gru = GRU(CHANNELS, UNITS, rngs)
         self.skip_gru = GRU(CHANNELS, SKIP_UNITS, rngs)

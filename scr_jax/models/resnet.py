@@ -18,7 +18,9 @@ _NORM_PARTS = {"weight": "scale", "bias": "bias", "running_mean": "mean", "runni
 
 def _convolution(inputs: int, outputs: int, size: int, stride: int, **common: Any) -> nnx.Conv:
     start = nnx.initializers.variance_scaling(2.0, "fan_out", "normal")
-    return nnx.Conv(inputs, outputs, (size, size), stride, padding=size // 2, use_bias=False, kernel_init=start, **common)
+    return nnx.Conv(
+        inputs, outputs, (size, size), stride, padding=size // 2, use_bias=False, kernel_init=start, **common
+    )
 
 
 def _norm(channels: int, **common: Any) -> nnx.BatchNorm:
@@ -49,7 +51,9 @@ class ResNet18(nnx.Module):
 
     frozen = ("conv1", "bn1", "layer1", "layer2", "layer3")
 
-    def __init__(self, input_shape: tuple[int, ...], rngs: nnx.Rngs, side: int | None = None, dtype: str | None = None) -> None:
+    def __init__(
+        self, input_shape: tuple[int, ...], rngs: nnx.Rngs, side: int | None = None, dtype: str | None = None
+    ) -> None:
         if len(input_shape) != 3 or input_shape[2] not in (1, 3):
             raise ValueError(f"ResNet-18 needs images (height, width, 1 or 3 channels); got {input_shape}.")
         self.side = side

@@ -28,7 +28,11 @@ class Downsample(nnx.Module):
     def __call__(self, x: jax.Array) -> jax.Array:
         x = jnp.pad(x, ((0, 0), (1, 1 + x.shape[1] % 2), (1, 1 + x.shape[2] % 2), (0, 0)))
         n, height, width, channels = x.shape
-        cells = x.reshape(n, height // 2, 2, width // 2, 2 * channels).swapaxes(2, 3).reshape(n, height // 2, width // 2, -1)
+        cells = (
+            x.reshape(n, height // 2, 2, width // 2, 2 * channels)
+            .swapaxes(2, 3)
+            .reshape(n, height // 2, width // 2, -1)
+        )
         corners = [cells[:, :-1, :-1], cells[:, :-1, 1:], cells[:, 1:, :-1], cells[:, 1:, 1:]]
         return self.linear(jnp.concatenate(corners, axis=-1))
 

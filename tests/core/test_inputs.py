@@ -23,7 +23,10 @@ def test_gaps_take_the_training_median_and_a_flag():
 
 def test_text_ignores_case_spacing_ids_and_unseen_words():
     frame = pd.DataFrame({"kind": ["a", "A ", "b", "b", "b", None, None], "id": list("tuvwxyz")})
-    assert_array_equal(encode(frame, pd.DataFrame({"kind": ["B", "new", "a", np.nan], "id": "t"})), [[1, 0, 0], [0, 0, 0], [0, 0, 1], [0, 1, 0]])
+    assert_array_equal(
+        encode(frame, pd.DataFrame({"kind": ["B", "new", "a", np.nan], "id": "t"})),
+        [[1, 0, 0], [0, 0, 0], [0, 0, 1], [0, 1, 0]],
+    )
 
 
 def test_numbers_stored_as_text_are_numbers_and_a_stray_word_is_refused():
@@ -65,7 +68,9 @@ def test_float_images_are_not_mistaken_for_uint8_ones():
         encode(np.zeros((2, 4, 4, 3), np.uint8), np.zeros((2, 4, 4, 3)))
 
 
-@given(st.lists(st.one_of(st.none(), st.floats(-1e12, 1e12)), min_size=2, max_size=30), st.randoms(use_true_random=False))
+@given(
+    st.lists(st.one_of(st.none(), st.floats(-1e12, 1e12)), min_size=2, max_size=30), st.randoms(use_true_random=False)
+)
 def test_any_column_encodes_finitely_and_row_by_row(values, random):
     frame = pd.DataFrame({"a": pd.array(values, "Float64"), "b": [random.choice(["x", "y", None]) for _ in values]})
     features = encode(frame, scaling="standard")

@@ -35,7 +35,9 @@ def saved(model, tmp_path_factory):
 @pytest.mark.parametrize("name", CASES)
 def test_files_of_every_format_version_still_predict_the_same(version, name):
     expected = json.loads((SAVED / f"v{version}" / "intervals.json").read_text())[name]
-    assert_allclose(load(SAVED / f"v{version}" / f"{name}.model").predict_interval(CASES[name][1][0][:3]), expected, rtol=1e-3)
+    assert_allclose(
+        load(SAVED / f"v{version}" / f"{name}.model").predict_interval(CASES[name][1][0][:3]), expected, rtol=1e-3
+    )
 
 
 @given(share=st.floats(0, 0.999))
@@ -55,7 +57,10 @@ def test_a_flipped_bit_is_refused(saved, tmp_path):
 
 
 def test_newer_and_foreign_files_are_refused(tmp_path):
-    for metadata, message in (({"format": "scr-dino", "version": str(FORMAT_VERSION + 1)}, "Upgrade scr-dino"), (None, "not a scr-dino model")):
+    for metadata, message in (
+        ({"format": "scr-dino", "version": str(FORMAT_VERSION + 1)}, "Upgrade scr-dino"),
+        (None, "not a scr-dino model"),
+    ):
         safetensors.numpy.save_file({"a": np.zeros(1)}, tmp_path / "m", metadata)
         with pytest.raises(ModelFileError, match=message):
             load(tmp_path / "m")
@@ -63,7 +68,12 @@ def test_newer_and_foreign_files_are_refused(tmp_path):
 
 def test_a_file_can_name_only_registered_classes(tmp_path):
     description = json.dumps({"class": "pathlib.Path", "fields": {}})
-    metadata = {"format": "scr-dino", "version": "1", "model": description, "sha256": model_file._digest(description, {})}
+    metadata = {
+        "format": "scr-dino",
+        "version": "1",
+        "model": description,
+        "sha256": model_file._digest(description, {}),
+    }
     safetensors.numpy.save_file({}, tmp_path / "m", metadata)
     with pytest.raises(ModelFileError, match="not a part of any scr-dino model"):
         load(tmp_path / "m")

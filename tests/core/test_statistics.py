@@ -27,7 +27,9 @@ def test_metrics_equal_scikit_learns():
         metrics.rmse(y[:, 0], predicted[:, :1])
 
 
-@pytest.mark.parametrize(("count", "noise"), [(10, stats.norm(scale=2)), (30, stats.norm(scale=0.5)), (200, stats.cauchy())])
+@pytest.mark.parametrize(
+    ("count", "noise"), [(10, stats.norm(scale=2)), (30, stats.norm(scale=0.5)), (200, stats.cauchy())]
+)
 def test_intervals_cover_on_average_when_the_models_own_scale_is_wrong(count, noise):
     held_out = HeldOut(np.arange(count), np.zeros((count, 2000)), np.ones((count, 2000)))
     half_width = Calibration.fit(noise.rvs((count, 2000), random_state=0), held_out).multiplier(0.9)
@@ -44,11 +46,19 @@ def test_spread_learns_errors_that_grow_with_the_label():
 def test_the_simplex_minimum_equals_a_general_solvers():
     root = RNG.normal(size=(9, 5)) + 1
     cost = root.T @ root / 9
-    expected = optimize.minimize(lambda w: w @ cost @ w, np.full(5, 0.2), bounds=[(0, 1)] * 5, constraints=optimize.LinearConstraint(np.ones(5), 1, 1), tol=1e-12)
+    expected = optimize.minimize(
+        lambda w: w @ cost @ w,
+        np.full(5, 0.2),
+        bounds=[(0, 1)] * 5,
+        constraints=optimize.LinearConstraint(np.ones(5), 1, 1),
+        tol=1e-12,
+    )
     assert _minimise_on_simplex(cost) == pytest.approx(expected.x, abs=1e-4)
 
 
 def test_weights_stay_steady_on_ten_labels_and_follow_clear_evidence():
-    alike = [steady_weights(RNG.normal(size=(10, 1, 1)) + 0.3 * RNG.normal(size=(10, 1, 3)), RNG, pull=30) for _ in range(20)]
+    alike = [
+        steady_weights(RNG.normal(size=(10, 1, 1)) + 0.3 * RNG.normal(size=(10, 1, 3)), RNG, pull=30) for _ in range(20)
+    ]
     assert np.std(alike, axis=0).max() < 0.06
     assert steady_weights(RNG.normal(size=(500, 1, 3)) * [10, 1, 10], RNG, pull=30)[1] > 0.9

@@ -9,7 +9,9 @@ from scr_dino.candidates.plain import USES, PlainRegressor
 from tests.problems import shifted, signal
 
 
-@pytest.mark.parametrize(("learner", "theirs"), [("trees", HistGradientBoostingRegressor), ("forest", ExtraTreesRegressor)])
+@pytest.mark.parametrize(
+    ("learner", "theirs"), [("trees", HistGradientBoostingRegressor), ("forest", ExtraTreesRegressor)]
+)
 def test_copied_trees_predict_as_scikit_learns_do(monkeypatch, learner, theirs):
     problem, expected, fit = shifted(unlabelled=0), [], theirs.fit
 
@@ -26,7 +28,9 @@ def test_copied_trees_predict_as_scikit_learns_do(monkeypatch, learner, theirs):
 def test_a_held_out_prediction_never_sees_its_own_label(use):
     problem = shifted()
     changed = problem.y + 50 * (np.arange(220) == 180)
-    fits = [PlainRegressor("ridge", use, random_state=0).fit(problem.x, y, problem.domain) for y in (problem.y, changed)]
+    fits = [
+        PlainRegressor("ridge", use, random_state=0).fit(problem.x, y, problem.domain) for y in (problem.y, changed)
+    ]
     assert fits[0].held_out_.rows.tolist() == list(range(180, 200))
     assert_allclose(*(model.scaler_.restore(model.held_out_.mean)[0] for model in fits))
 
@@ -46,7 +50,9 @@ def test_without_target_labels_whole_domains_are_held_out_and_scr_joins():
     model = ShiftRegressor(random_state=0).fit(problem.x, problem.y, domain)
     assert model.validation_ == "domains"
     assert problem.error(model) < 0.3 * problem.y_test.std()
-    assert np.sqrt(np.mean((model.predict_each(problem.x_test)["scr"] - problem.y_test) ** 2)) < 0.3 * problem.y_test.std()
+    assert (
+        np.sqrt(np.mean((model.predict_each(problem.x_test)["scr"] - problem.y_test) ** 2)) < 0.3 * problem.y_test.std()
+    )
 
 
 def test_a_spent_time_budget_leaves_the_first_candidate():

@@ -36,14 +36,19 @@ def in_folder(folder, monkeypatch):
 
 def test_help_loads_nothing_heavy():
     script = "import sys, contextlib\nfrom scr_dino.cli import main\nwith contextlib.suppress(SystemExit): main(['--help'])\nassert not {'jax', 'pandas'} & set(sys.modules)"
-    assert "scr-dino predict" in subprocess.run([sys.executable, "-c", script], check=True, capture_output=True, text=True).stdout
+    assert (
+        "scr-dino predict"
+        in subprocess.run([sys.executable, "-c", script], check=True, capture_output=True, text=True).stdout
+    )
     assert set(METHODS) == set(ESTIMATORS)
 
 
 def test_predict_keeps_every_cell_as_typed_and_equals_python(folder):
     rows = NEW[NEW.columns[::-1]].assign(note=["007", " spaced ", "a;b", "NA"] * 3, prediction="mine")
     rows.loc[3, "kind"] = "unseen"
-    typed = rows.rename(columns={"area": "Area"}).to_csv(index=False, sep=";", decimal=",", float_format="%.4f", date_format="%d.%m.%Y")
+    typed = rows.rename(columns={"area": "Area"}).to_csv(
+        index=False, sep=";", decimal=",", float_format="%.4f", date_format="%d.%m.%Y"
+    )
     (folder / "typed.csv").write_bytes(typed.encode("cp1252"))
     assert main(["predict", "m.model", "typed.csv", "--output=out.csv"]) == 0
     written = list(csv.reader(io.StringIO((folder / "out.csv").read_text("cp1252")), delimiter=";"))

@@ -47,12 +47,20 @@ def test_the_command_writes_a_self_contained_report(tmp_path, monkeypatch, capsy
 
 def trials(**errors):
     y = RNG.normal(size=(400, 1))
-    return Trials(np.arange(400), np.zeros(400), y, {name.replace("_", " "): y + size * RNG.normal(size=y.shape) for name, size in errors.items()}, {})
+    return Trials(
+        np.arange(400),
+        np.zeros(400),
+        y,
+        {name.replace("_", " "): y + size * RNG.normal(size=y.shape) for name, size in errors.items()},
+        {},
+    )
 
 
 @pytest.mark.parametrize(("blend", "opening"), [(0.5, "helped"), (1.0, "made no clear difference"), (2.0, "did harm")])
 def test_harm_is_noticed(blend, opening):
-    assert verdict(trials(blend=blend, target_only=1, source_only=3), "target labels", RNG).startswith(f"The old data {opening}")
+    assert verdict(trials(blend=blend, target_only=1, source_only=3), "target labels", RNG).startswith(
+        f"The old data {opening}"
+    )
 
 
 def test_without_target_labels_there_is_no_verdict_on_transfer():
@@ -71,4 +79,6 @@ def test_mmd_equals_its_definition_and_its_test_is_calibrated():
     mmd, p_value = mmd_test(x, second, RNG)
     assert mmd**2 == pytest.approx(within - 2 * np.exp(-cdist(x[:30], x[30:], "sqeuclidean") / width).mean())
     assert p_value < 0.01
-    assert np.mean([mmd_test(RNG.normal(size=(50, 3)), second, RNG)[1] for _ in range(60)]) == pytest.approx(0.5, abs=0.1)
+    assert np.mean([mmd_test(RNG.normal(size=(50, 3)), second, RNG)[1] for _ in range(60)]) == pytest.approx(
+        0.5, abs=0.1
+    )

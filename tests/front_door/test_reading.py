@@ -44,7 +44,9 @@ SPELLINGS = {
 
 def assert_is_the_frame(table):
     expected = FRAME.astype({"garden": float, "sold": "datetime64[s]"})
-    pd.testing.assert_frame_equal(table.astype({"sold": "datetime64[s]"}), expected, check_dtype=False, check_column_type=False)
+    pd.testing.assert_frame_equal(
+        table.astype({"sold": "datetime64[s]"}), expected, check_dtype=False, check_column_type=False
+    )
 
 
 @pytest.mark.parametrize("name", SPELLINGS)
@@ -66,7 +68,9 @@ def test_parquet_and_excel(tmp_path):
 
 
 def test_two_thousand_bands(tmp_path):
-    spectra = pd.DataFrame(np.random.default_rng(0).random((5, 2000)).round(5), columns=[str(400 + n) for n in range(2000)]).assign(fat=1.5)
+    spectra = pd.DataFrame(
+        np.random.default_rng(0).random((5, 2000)).round(5), columns=[str(400 + n) for n in range(2000)]
+    ).assign(fat=1.5)
     spectra.to_csv(tmp_path / "a.csv", sep=";", decimal=",", index=False)
     pd.testing.assert_frame_equal(read_table(tmp_path / "a.csv"), spectra, check_column_type=False)
 
@@ -97,7 +101,10 @@ def test_ambiguous_and_broken_files_name_the_cause(tmp_path, text, message):
 
 def test_the_user_or_another_column_settles_an_ambiguity(tmp_path):
     (tmp_path / "a.csv").write_text("a;b\n1.234;01/02/2024\n")
-    assert read_table(tmp_path / "a.csv", decimal=",", date_order="dmy").iloc[0].tolist() == [1234, pd.Timestamp("2024-02-01")]
+    assert read_table(tmp_path / "a.csv", decimal=",", date_order="dmy").iloc[0].tolist() == [
+        1234,
+        pd.Timestamp("2024-02-01"),
+    ]
     (tmp_path / "a.csv").write_text("a;b\n1.234;0,5\n")
     assert read_table(tmp_path / "a.csv").iloc[0].tolist() == [1234, 0.5]
 
@@ -116,7 +123,9 @@ def test_oversized_files_are_refused(tmp_path, monkeypatch):
 
 
 def test_labels_domains_and_ids_never_enter_the_inputs(tmp_path):
-    FRAME.assign(SaleID=range(40), region=FRAME.region.where(FRAME.index % 2 == 0, FRAME.region.str.upper())).to_csv(tmp_path / "a.csv")
+    FRAME.assign(SaleID=range(40), region=FRAME.region.where(FRAME.index % 2 == 0, FRAME.region.str.upper())).to_csv(
+        tmp_path / "a.csv"
+    )
     problem = read_problem([tmp_path / "a.csv"], Layout(["Price"], "region", "South", drop=["garden,kind"]))
     assert list(problem.x) == ["area", "sold"]
     assert problem.ignored_ids == ["Unnamed: 0", "SaleID"]
@@ -125,7 +134,9 @@ def test_labels_domains_and_ids_never_enter_the_inputs(tmp_path):
 
 def test_a_file_per_domain_matches_columns_by_name_and_may_lack_labels(tmp_path):
     FRAME.to_csv(tmp_path / "old.csv", index=False)
-    FRAME[FRAME.columns[::-1]].drop(columns="price").rename(columns=str.upper).to_csv(tmp_path / "new.csv", index=False, sep=";", decimal=",")
+    FRAME[FRAME.columns[::-1]].drop(columns="price").rename(columns=str.upper).to_csv(
+        tmp_path / "new.csv", index=False, sep=";", decimal=","
+    )
     problem = read_problem([tmp_path / "old.csv", tmp_path / "new.csv"], Layout(["price"]))
     assert problem.target_domain == "new"
     assert problem.y.price.isna().tolist() == [False] * 40 + [True] * 40

@@ -29,7 +29,9 @@ def beta(params, x, domain):
 
 def adapted_kernel(params, a, a_domain, b, b_domain, which=0):
     """K_DA, or with `which=1` Θ_DA."""
-    distribution = beta(params, a, a_domain) @ relu_kernels(params["basis"], params["basis"])[0] @ beta(params, b, b_domain).T
+    distribution = (
+        beta(params, a, a_domain) @ relu_kernels(params["basis"], params["basis"])[0] @ beta(params, b, b_domain).T
+    )
     return relu_kernels(a, b)[which] * distribution
 
 

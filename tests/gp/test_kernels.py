@@ -40,7 +40,9 @@ def test_finite_at_identical_opposite_and_zero_rows(kernel):
 def test_the_softmax_beta_stays_in_its_domain_and_gives_a_unit_diagonal():
     basis_domain, domain = np.array([0, 0, 0, -1, -1]), np.array([0, 0, 0, -1, -1, -1, 5])
     weights = distribution.neighbour_weights(A, domain, B, basis_domain, 2.0)
-    expected = np.exp(-2 * np.mean((A[:, None] - B) ** 2, axis=-1)) * ((domain[:, None] == basis_domain) | (domain[:, None] == 5))
+    expected = np.exp(-2 * np.mean((A[:, None] - B) ** 2, axis=-1)) * (
+        (domain[:, None] == basis_domain) | (domain[:, None] == 5)
+    )
     assert_allclose(weights, expected / expected.sum(1, keepdims=True), atol=1e-12)
     embedding = distribution.embed(weights, reference.relu_kernels(B, B)[0], unit=True)
     assert_allclose(np.diag(distribution.distribution_kernel(embedding, embedding)), 1)
@@ -89,7 +91,11 @@ def test_a_wide_networks_mmd_approaches_the_infinite_one():
     blocks = [reference.relu_kernels(a, b, depth=1)[1].mean() for a, b in ((A, A), (B, B), (A, B))]
     expected = blocks[0] + blocks[1] - 2 * blocks[2]
     assert_allclose(infinite_mmd_ntk(kernel_fn, A, B), expected, rtol=1e-6)
-    assert_allclose(jax.jit(lambda key: empirical_mmd_ntk(apply, init(key, A.shape)[1], A, B))(jax.random.key(0)), expected, rtol=0.05)
+    assert_allclose(
+        jax.jit(lambda key: empirical_mmd_ntk(apply, init(key, A.shape)[1], A, B))(jax.random.key(0)),
+        expected,
+        rtol=0.05,
+    )
 
 
 def test_wide_networks_approach_k_da_at_the_start_and_the_limit_when_trained():

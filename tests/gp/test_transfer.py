@@ -9,7 +9,11 @@ from dino import DINORegressor, DINOTrainRegressor, NNGPRegressor, stax
 from scr_dino import ShiftRegressor
 from tests.problems import blobs, shifted, signal
 
-SOURCES = {"unrelated": lambda x: 2 * np.cos(2 * x[:, 3]) - x[:, 2], "flipped": lambda x: -signal(x), "identical": signal}
+SOURCES = {
+    "unrelated": lambda x: 2 * np.cos(2 * x[:, 3]) - x[:, 2],
+    "flipped": lambda x: -signal(x),
+    "identical": signal,
+}
 
 
 @pytest.mark.parametrize("estimator", [DINORegressor, ShiftRegressor])
@@ -20,7 +24,11 @@ def test_a_useless_source_does_no_harm_and_an_identical_one_is_pooled(estimator,
         problem = shifted(seed, SOURCES[relation], signal, labels=40, noise=0.3)
         ours.append(problem.error(estimator(random_state=0).fit(*problem.train)))
         rows = (problem.domain < 0) | (relation == "identical")
-        candidates = {"candidates": ["dino", "ridge_pooled", "trees_pooled", "forest_pooled"]} if estimator is ShiftRegressor else {}
+        candidates = (
+            {"candidates": ["dino", "ridge_pooled", "trees_pooled", "forest_pooled"]}
+            if estimator is ShiftRegressor
+            else {}
+        )
         bound.append(problem.error(estimator(random_state=0, **candidates).fit(problem.x[rows], problem.y[rows])))
     assert np.mean(ours) < 1.05 * np.mean(bound)
 
@@ -56,17 +64,26 @@ def test_dense_noise_free_and_duplicated_rows(model):
 @pytest.mark.parametrize(("train_on", "hidden"), [("source", -1), ("target", 1)])
 def test_labels_that_a_method_must_not_see_change_nothing(train_on, hidden):
     problem = shifted()
-    fits = [NNGPRegressor(train_on=train_on, random_state=0).fit(problem.x, problem.y + change * (problem.domain == hidden), problem.domain) for change in (0, 99)]
+    fits = [
+        NNGPRegressor(train_on=train_on, random_state=0).fit(
+            problem.x, problem.y + change * (problem.domain == hidden), problem.domain
+        )
+        for change in (0, 99)
+    ]
     assert_array_equal(*(model.predict_interval(problem.x_test) for model in fits))
 
 
 def test_any_stax_architecture_fits_and_reloads(tmp_path):
-    residual = stax.serial(stax.FanOut(2), stax.parallel(stax.serial(stax.Dense(1), stax.Erf()), stax.Dense(1)), stax.FanInSum())
+    residual = stax.serial(
+        stax.FanOut(2), stax.parallel(stax.serial(stax.Dense(1), stax.Erf()), stax.Dense(1)), stax.FanInSum()
+    )
     kernel_fn, problem = stax.serial(residual, stax.Dense(1))[2], shifted()
     model = DINORegressor(kernel_fn=kernel_fn, random_state=0).fit(*problem.train)
     assert problem.error(model) < 0.5 * problem.y_test.std()
     model.save(tmp_path / "m.model")
-    assert_array_equal(scr_dino.load(tmp_path / "m.model", kernel_fn=kernel_fn).predict(problem.x_test), model.predict(problem.x_test))
+    assert_array_equal(
+        scr_dino.load(tmp_path / "m.model", kernel_fn=kernel_fn).predict(problem.x_test), model.predict(problem.x_test)
+    )
 
 
 @pytest.mark.parametrize(
@@ -85,7 +102,10 @@ def test_the_mmd_term_pulls_the_domains_together_without_target_labels():
     problem = shifted(target=signal, unlabelled=60)
     x = problem.x + np.outer(problem.domain < 0, [0, 0, 0, 3])
     hidden = np.where(problem.domain < 0, np.nan, problem.y)
-    plain, pulled = (DINOTrainRegressor("paper", mu=mu, steps=500, random_state=0).fit(x, hidden, problem.domain) for mu in (1e-9, 0.1))
+    plain, pulled = (
+        DINOTrainRegressor("paper", mu=mu, steps=500, random_state=0).fit(x, hidden, problem.domain)
+        for mu in (1e-9, 0.1)
+    )
     assert pulled.history_[0].keys() == {"source_mse", "mmd"}
     before, after = (model.bound_terms(x, problem.y, problem.domain) for model in (plain, pulled))
     assert after.mmd < 0.5 * before.mmd

@@ -29,7 +29,9 @@ def server(tmp_path, monkeypatch):
     (tmp_path / "file").write_bytes(b"rows")
     with zipfile.ZipFile(tmp_path / "all.zip", "w") as archive:
         archive.writestr("inner/file", b"rows")
-    with http.server.HTTPServer(("127.0.0.1", 0), functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)) as httpd:
+    with http.server.HTTPServer(
+        ("127.0.0.1", 0), functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
+    ) as httpd:
         threading.Thread(target=httpd.serve_forever, args=(0.01,)).start()
         yield f"http://127.0.0.1:{httpd.server_port}"
         httpd.shutdown()
@@ -97,14 +99,20 @@ def test_dsprites_labels_match_the_pictures_and_no_mask_is_on_both_sides(data_di
     split = split_of("dsprites", Request(data_dir, 3000, 10, 10, 2000), "noisy>color")
     seen, tested = (split.x[:3000] == 255).all(-1), split.x_test.any(-1)
     assert not {mask.tobytes() for mask in seen} & {mask.tobytes() for mask in tested}
-    measured = [tested.sum((1, 2)), tested.sum(1) @ np.arange(64) / tested.sum((1, 2)), tested.sum(2) @ np.arange(64) / tested.sum((1, 2))]
+    measured = [
+        tested.sum((1, 2)),
+        tested.sum(1) @ np.arange(64) / tested.sum((1, 2)),
+        tested.sum(2) @ np.arange(64) / tested.sum((1, 2)),
+    ]
     assert np.all(np.diag(np.corrcoef(measured, split.y_test.T), 3) > [0.7, 0.99, 0.99])
     assert_allclose([split.y_test.min(0), split.y_test.max(0)], [[0] * 3, [1] * 3])
 
 
 def test_scream_inverts_the_sprite():
     mask = np.eye(4, dtype=bool)[None]
-    image = dsprites.render(mask, "scream", np.full((9, 9, 3), 0.2, np.float32), np.random.default_rng(0))[0].astype(int)
+    image = dsprites.render(mask, "scream", np.full((9, 9, 3), 0.2, np.float32), np.random.default_rng(0))[0].astype(
+        int
+    )
     assert_allclose(image[0, 0] + image[0, 1], 255, atol=1)
 
 
@@ -125,7 +133,9 @@ def test_patent_files_split_by_year(tmp_path):
     (tmp_path / "dti").mkdir()
     for name, years in (("train_val", range(2013, 2019)), ("test", range(2019, 2022))):
         year = np.repeat(years, 400)
-        pd.DataFrame({"Drug_ID": 1, "Drug": "CCO", "Target_ID": "P", "Target": "MKV", "Y": year / 1000, "Year": year}).to_csv(tmp_path / f"dti/{name}.csv")
+        pd.DataFrame(
+            {"Drug_ID": 1, "Drug": "CCO", "Target_ID": "P", "Target": "MKV", "Y": year / 1000, "Year": year}
+        ).to_csv(tmp_path / f"dti/{name}.csv")
     split = split_of("dti", Request(tmp_path))
     assert ((~split.validation).sum(), split.validation.sum(), len(split.y_test)) == (6 * 320, 6 * 64, 2 * 320)
     assert set(split.test_group) == {2019, 2020}
@@ -138,7 +148,9 @@ def write_mpi3d_layout(folder: Path):
     _, first, second = np.unravel_index(np.arange(3200), (2, 40, 40))
     for number, domain in enumerate(("realistic", "real", "toy")):
         colours = np.stack([6 * first, 6 * second, np.full(3200, number)], axis=1).astype(np.uint8)
-        np.savez_compressed(folder / f"mpi3d/mpi3d_{domain}.npz", images=np.broadcast_to(colours[:, None, None], (3200, 8, 8, 3)))
+        np.savez_compressed(
+            folder / f"mpi3d/mpi3d_{domain}.npz", images=np.broadcast_to(colours[:, None, None], (3200, 8, 8, 3))
+        )
 
 
 @pytest.mark.parametrize(("target", "number"), [("realistic", 0), ("real", 1), ("toy", 2)])
@@ -154,7 +166,9 @@ def test_mpi3d_really_holds_the_target_out(tmp_path, target, number):
 
 def test_rows_are_read_in_bounded_memory_and_a_damaged_cache_is_rebuilt(tmp_path, monkeypatch):
     monkeypatch.setenv("SCR_DINO_CACHE", str(tmp_path))
-    np.savez_compressed(tmp_path / "big.npz", images=np.broadcast_to(np.arange(100_000).astype(np.uint8)[:, None], (100_000, 1000)))
+    np.savez_compressed(
+        tmp_path / "big.npz", images=np.broadcast_to(np.arange(100_000).astype(np.uint8)[:, None], (100_000, 1000))
+    )
     rows = np.array([99_999, 3, 4096, 50_001])
     tracemalloc.start()
     assert_array_equal(archives.read_rows(tmp_path / "big.npz", "images", rows)[:, 0], rows % 256)
@@ -175,7 +189,11 @@ def test_a_locally_built_tfds_set(tmp_path):
         VERSION = tfds.core.Version("1.0.0")
 
         def _info(self):
-            features = {"reading": tfds.features.Tensor(shape=(3,), dtype=np.float32), "total": np.float32, "site": tfds.features.Text()}
+            features = {
+                "reading": tfds.features.Tensor(shape=(3,), dtype=np.float32),
+                "total": np.float32,
+                "site": tfds.features.Text(),
+            }
             return tfds.core.DatasetInfo(builder=self, features=tfds.features.FeaturesDict(features))
 
         def _split_generators(self, manager):
@@ -185,7 +203,9 @@ def test_a_locally_built_tfds_set(tmp_path):
             for n, row in enumerate(np.random.default_rng(0).random((60, 3), np.float32)):
                 yield n, {"reading": row, "total": row.sum() + n % 2, "site": "ab"[n % 2]}
 
-    GeneratedSites(data_dir=tmp_path, file_format="array_record").download_and_prepare(download_config=tfds.download.DownloadConfig(try_download_gcs=False))
+    GeneratedSites(data_dir=tmp_path, file_format="array_record").download_and_prepare(
+        download_config=tfds.download.DownloadConfig(try_download_gcs=False)
+    )
     request = Request(tmp_path, target_labels=5, input_key="reading", label_key="total", domain_key="site")
     split = split_of("tfds:generated_sites", request, "a>b")
     assert_allclose(split.y_test[:, 0], split.x_test.sum(1) + 1, rtol=1e-6)

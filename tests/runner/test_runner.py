@@ -16,7 +16,9 @@ from tests.runner.test_datasets import write_mpi3d_layout
 
 
 def command(module, *arguments, cwd):
-    return subprocess.run([sys.executable, "-m", f"experiments.{module}", *arguments], cwd=cwd, capture_output=True, text=True)
+    return subprocess.run(
+        [sys.executable, "-m", f"experiments.{module}", *arguments], cwd=cwd, capture_output=True, text=True
+    )
 
 
 @pytest.fixture
@@ -51,7 +53,17 @@ def test_finished_seeds_are_kept_and_other_settings_stay_apart(experiment):
 
 
 def test_tables_hold_the_mean_and_sd_beside_the_published_figure():
-    found = [{"dataset": "airfoil", "task": "t", "method": "ft+l_std:paper", "settings_id": "s", "seed": n, "metrics": {"rmse": n}} for n in (1, 2, 3)]
+    found = [
+        {
+            "dataset": "airfoil",
+            "task": "t",
+            "method": "ft+l_std:paper",
+            "settings_id": "s",
+            "seed": n,
+            "metrics": {"rmse": n},
+        }
+        for n in (1, 2, 3)
+    ]
     table = tables.summarise(found, ["rmse"])
     assert table.iloc[0].tolist() == ["ft+l_std:paper", "3", "2.000 ± 1.0", "2.586"]
     assert r"ft+l\_std:paper & 3 & 2.000 $\pm$ 1.0 & 2.586" in tables.as_latex(table)
@@ -59,7 +71,10 @@ def test_tables_hold_the_mean_and_sd_beside_the_published_figure():
 
 def test_two_runs_share_a_folder_and_the_report_reads_both(tmp_path):
     start = [sys.executable, "-m", "experiments.run", "--flagfile=quickstart.flags", "--methods=constant,ridge"]
-    runs = [subprocess.Popen([*start, f"--seeds={seeds}"], cwd=tmp_path, stdout=subprocess.DEVNULL) for seeds in ("0,1,2", "2,3")]
+    runs = [
+        subprocess.Popen([*start, f"--seeds={seeds}"], cwd=tmp_path, stdout=subprocess.DEVNULL)
+        for seeds in ("0,1,2", "2,3")
+    ]
     assert [process.wait() for process in runs] == [0, 0]
     record = json.loads((tmp_path / "results/diabetes.jsonl").read_text().splitlines()[0])
     assert record["versions"]["numpy"] == np.__version__
@@ -69,9 +84,23 @@ def test_two_runs_share_a_folder_and_the_report_reads_both(tmp_path):
 
 def test_the_signature_command_runs_from_any_folder_on_files_in_the_official_layout(tmp_path):
     write_mpi3d_layout(tmp_path)
-    small = ["--source_rows=200", "--test_rows=50", "--seeds=0", "--paper=steps=2", "--paper=weights=None", "--paper=batch_size=4"]
+    small = [
+        "--source_rows=200",
+        "--test_rows=50",
+        "--seeds=0",
+        "--paper=steps=2",
+        "--paper=weights=None",
+        "--paper=batch_size=4",
+    ]
     result = command(
-        "run", "--flagfile=mpi3d.flags", "--data_dir=.", "--methods=constant,scr:paper", *small, '--paper=model_options={"side": 16}', "--tsne", cwd=tmp_path
+        "run",
+        "--flagfile=mpi3d.flags",
+        "--data_dir=.",
+        "--methods=constant,scr:paper",
+        *small,
+        '--paper=model_options={"side": 16}',
+        "--tsne",
+        cwd=tmp_path,
     )
     assert result.returncode == 0, result.stderr
     assert all(f"summed_mse {target}" in result.stdout for target in ("realistic", "real", "toy"))
@@ -80,7 +109,14 @@ def test_the_signature_command_runs_from_any_folder_on_files_in_the_official_lay
 
 
 def test_a_sweep_runs_each_value_and_plots(tmp_path):
-    result = command("run", "--flagfile=quickstart.flags", "--methods=scr:paper:epochs=2", "--seeds=0", "--sweep=beta=0.01,1", cwd=tmp_path)
+    result = command(
+        "run",
+        "--flagfile=quickstart.flags",
+        "--methods=scr:paper:epochs=2",
+        "--seeds=0",
+        "--sweep=beta=0.01,1",
+        cwd=tmp_path,
+    )
     found = records.read([tmp_path / "results/diabetes.jsonl"])
     assert [record["settings"]["arguments"]["settings"]["beta"] for record in found] == [0.01, 1], result.stderr
     assert found[0]["metrics"] != found[1]["metrics"]
@@ -89,15 +125,25 @@ def test_a_sweep_runs_each_value_and_plots(tmp_path):
 
 def test_mistakes_get_one_line(tmp_path):
     result = command("run", "--flagfile=airfol.flags", cwd=tmp_path)
-    assert (result.returncode, result.stderr) == (1, "error: Unknown flag file 'airfol.flags'. Did you mean 'airfoil.flags'?\n")
-    for label, nearest in (("dino_int", "dino_init"), ("scr:papr", "paper"), ("nngp:trainon=source", "train_on"), ("scr:alpa=1", "alpha")):
+    assert (result.returncode, result.stderr) == (
+        1,
+        "error: Unknown flag file 'airfol.flags'. Did you mean 'airfoil.flags'?\n",
+    )
+    for label, nearest in (
+        ("dino_int", "dino_init"),
+        ("scr:papr", "paper"),
+        ("nngp:trainon=source", "train_on"),
+        ("scr:alpa=1", "alpha"),
+    ):
         with pytest.raises(ValueError, match=f"Did you mean '{nearest}'"):
             MethodSpec.parse(label, {})
 
 
 def test_the_paper_recipe_reaches_the_published_airfoil_error(data_dir, tmp_path):
     flags.FLAGS.unparse_flags()
-    flags.FLAGS(resolve_flag_files(["run", "--flagfile=airfoil.flags", f"--data_dir={data_dir}", f"--output_dir={tmp_path}"]))
+    flags.FLAGS(
+        resolve_flag_files(["run", "--flagfile=airfoil.flags", f"--data_dir={data_dir}", f"--output_dir={tmp_path}"])
+    )
     flags.FLAGS.methods, flags.FLAGS.seeds = ["scr:paper", "scr:default"], ["0"]
     paper, default = (record["metrics"]["rmse"] for record in runner.run(run._experiment({})))
     assert paper < 3.0

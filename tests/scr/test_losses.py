@@ -53,7 +53,11 @@ def test_spectral_norm_holds_when_the_top_two_values_are_close(gap, exponent):
 
 @pytest.mark.parametrize(
     ("loss", "order"),
-    [(losses.spectral_alignment_loss, 2), (losses.nuclear_alignment_loss, "nuc"), (losses.frobenius_alignment_loss, "fro")],
+    [
+        (losses.spectral_alignment_loss, 2),
+        (losses.nuclear_alignment_loss, "nuc"),
+        (losses.frobenius_alignment_loss, "fro"),
+    ],
 )
 def test_alignment_values_and_gradients(loss, order):
     def reference(features):
@@ -67,7 +71,9 @@ def test_alignment_values_and_gradients(loss, order):
 def test_scale_free_forms_ignore_the_feature_scale():
     @jax.jit
     def both(scale):
-        return losses.relational_std_loss(scale * F, Y, True), losses.spectral_alignment_loss(scale * F, scale * G, True)
+        return losses.relational_std_loss(scale * F, Y, True), losses.spectral_alignment_loss(
+            scale * F, scale * G, True
+        )
 
     assert_allclose(both(1e-3), both(1e4), rtol=1e-3)
 
@@ -126,7 +132,10 @@ def test_ranksim_value_and_surrogate_gradient():
 
 def test_rank_n_contrast():
     score, gap = np.exp(-norm(F[:, None] - F, axis=-1) / 2), np.abs(TIED[:, None] - TIED)
-    terms = [-np.log(score[i, j] / sum(score[i, k] for k in range(8) if k != i and gap[i, k] >= gap[i, j])) for i, j in permutations(range(8), 2)]
+    terms = [
+        -np.log(score[i, j] / sum(score[i, k] for k in range(8) if k != i and gap[i, k] >= gap[i, j]))
+        for i, j in permutations(range(8), 2)
+    ]
     assert_allclose(jax.jit(losses.rank_n_contrast_loss)(F, TIED), np.mean(terms), rtol=1e-4)
 
 
@@ -137,10 +146,17 @@ def test_domain_penalties():
         return (np.mean((1.001 * own - true) ** 2) - np.mean((0.999 * own - true) ** 2)) / 0.002
 
     irm = np.mean([slope(p[::2], t[::2]) * slope(p[1::2], t[1::2]) for p, t in zip(predictions, labels, strict=True)])
-    coral = np.mean([np.mean((a.mean(0) - b.mean(0)) ** 2) + np.mean((np.cov(a.T) - np.cov(b.T)) ** 2) for a, b in combinations(features, 2)])
+    coral = np.mean(
+        [
+            np.mean((a.mean(0) - b.mean(0)) ** 2) + np.mean((np.cov(a.T) - np.cov(b.T)) ** 2)
+            for a, b in combinations(features, 2)
+        ]
+    )
     assert_allclose(losses.irm_penalty(predictions, labels), irm, rtol=1e-4)
     assert_allclose(losses.coral_loss(features), coral, rtol=1e-4)
-    assert_allclose(losses.feature_variance_loss(features), np.mean([np.diag(np.cov(own.T)) for own in features]), rtol=1e-5)
+    assert_allclose(
+        losses.feature_variance_loss(features), np.mean([np.diag(np.cov(own.T)) for own in features]), rtol=1e-5
+    )
 
 
 def test_group_dro_reweights_without_a_gradient_through_the_weights():
@@ -163,7 +179,10 @@ def test_dare_gram_value_and_gradient():
         spectra = [np.linalg.eigvalsh(gram)[::-1] for gram in grams]
         k = max(1, *(np.flatnonzero(np.cumsum(own) / own.sum() <= 0.9)[-1] for own in spectra))
         a, b = (np.linalg.pinv(gram, 1.000001 * own[k] / own[0]) for gram, own in zip(grams, spectra, strict=True))
-        return 0.05 * np.mean(1 - np.sum(a * b, 0) / norm(a, axis=0) / norm(b, axis=0)) + 1e-3 * norm((spectra[0] - spectra[1])[:k]) / k
+        return (
+            0.05 * np.mean(1 - np.sum(a * b, 0) / norm(a, axis=0) / norm(b, axis=0))
+            + 1e-3 * norm((spectra[0] - spectra[1])[:k]) / k
+        )
 
     value, gradient = jax.jit(jax.value_and_grad(losses.dare_gram_loss))(F, G)
     assert_allclose(value, reference(F), rtol=1e-3)
@@ -182,6 +201,10 @@ def test_fds():
     grouped = epochs.reshape(2, -1, 4, 3)
     mean, variance = (np.tensordot([0.9, 0.1], moment, 1) for moment in (grouped.mean(2), grouped.var(2, ddof=1)))
     window = np.exp(-(np.arange(-2, 3) ** 2) / 8)
-    smooth_mean, smooth_variance = (convolve1d(own, window / window.sum(), axis=0, mode="mirror") for own in (mean, variance))
-    expected = (epochs[0] - mean[bins]) * np.sqrt(np.clip(smooth_variance / variance, 0.1, 10))[bins] + smooth_mean[bins]
+    smooth_mean, smooth_variance = (
+        convolve1d(own, window / window.sum(), axis=0, mode="mirror") for own in (mean, variance)
+    )
+    expected = (epochs[0] - mean[bins]) * np.sqrt(np.clip(smooth_variance / variance, 0.1, 10))[bins] + smooth_mean[
+        bins
+    ]
     assert_allclose(jax.jit(smoothing.smooth_features)(epochs[0], bins, statistics), expected, atol=1e-3)

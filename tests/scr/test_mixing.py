@@ -30,4 +30,7 @@ def test_a_million_rows_need_no_table():
 
 def test_k_mixup_finds_the_optimal_assignment():
     first, second = np.random.default_rng(0).normal(size=(2, 8, 5))
-    assert jax.jit(transport_partners)(first, second).tolist() == linear_sum_assignment(cdist(first, second, "sqeuclidean"))[1].tolist()
+    assert (
+        jax.jit(transport_partners)(first, second).tolist()
+        == linear_sum_assignment(cdist(first, second, "sqeuclidean"))[1].tolist()
+    )

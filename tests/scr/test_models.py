@@ -32,7 +32,10 @@ def test_published_sizes(model, shape, features, parameters):
 def test_gru_follows_the_standard_equations():
     gru, sequence, state = GRU(3, 4, nnx.Rngs(0)), RNG.normal(size=(5, 2, 3)).astype(np.float32), np.zeros((2, 4))
     for row in sequence:
-        a, b = (np.split(v @ layer.kernel[...] + layer.bias[...], 3, axis=1) for v, layer in ((row, gru.from_input), (state, gru.from_state)))
+        a, b = (
+            np.split(v @ layer.kernel[...] + layer.bias[...], 3, axis=1)
+            for v, layer in ((row, gru.from_input), (state, gru.from_state))
+        )
         update = expit(a[1] + b[1])
         state = (1 - update) * np.tanh(a[2] + expit(a[0] + b[0]) * b[2]) + update * state
     assert_allclose(gru(sequence), state, atol=1e-5)
@@ -42,7 +45,9 @@ def test_gru_follows_the_standard_equations():
 def test_downsample_is_a_strided_convolution(size):
     layer, x = Downsample(3, 2, nnx.Rngs(0)), RNG.normal(size=(2, *size, 3)).astype(np.float32)
     kernel = np.asarray(layer.linear.kernel[...]).reshape(2, 2, 2, 2, 3, 2).swapaxes(1, 2).reshape(4, 4, 3, 2)
-    expected = jax.lax.conv_general_dilated(x, kernel, (2, 2), [(1, 1 + n % 2) for n in size], dimension_numbers=("NHWC", "HWIO", "NHWC"))
+    expected = jax.lax.conv_general_dilated(
+        x, kernel, (2, 2), [(1, 1 + n % 2) for n in size], dimension_numbers=("NHWC", "HWIO", "NHWC")
+    )
     assert_allclose(layer(x), expected, atol=1e-5)
 
 

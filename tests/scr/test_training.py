@@ -27,8 +27,10 @@ def test_one_step_of_the_objective_matches_the_formula(mix_at):
     x, y = rng.normal(size=(40, 4)), rng.normal(size=(40, 1))
     network, recipe = Network("mlp", (), (4,), 1, False), Recipe(alpha=0.3, beta=0.7, mix_at=mix_at)
     trainer = Trainer(network, parse_method("scr"), Rows(x, y, np.zeros(40, int), np.zeros(40, bool)), 1.0, False, None)
-    objective, data = trainer._stages(recipe)[1], jax.device_put(trainer._data())
-    setting = trainer._setting(Member(recipe, np.arange(40) < 8), objective, trainer._plan(recipe, objective), 1, len(data.x))
+    objective, data = trainer._stages(recipe, 1)[1], jax.device_put(trainer._data())
+    setting = trainer._setting(
+        Member(recipe, np.arange(40) < 8), objective, trainer._plan(recipe, objective), 1, len(data.x)
+    )
     params = {name: value[0] for name, value in network.initialise(np.array([0]), None)[0].items()}
     draws = jax.jit(objective.draw, static_argnums=3)(data, setting, jax.random.key(0), 2)
     assert sorted(draws.anchors.ravel().tolist()) == list(range(8, 40))
@@ -71,13 +73,18 @@ def test_the_paper_recipe_is_c_mixup_then_fine_tuning_and_keeps_the_best_epoch()
     first, second = model.history_
     assert first.keys() == {"mixed_mse", "validation"}
     assert second.keys() == {"mse", "mixed_mse", "l_std", "l_svd", "validation"}
-    assert np.mean((model.predict(problem.x[validation]) - problem.y[validation]) ** 2) == pytest.approx(second["validation"].min(), rel=1e-4)
+    assert np.mean((model.predict(problem.x[validation]) - problem.y[validation]) ** 2) == pytest.approx(
+        second["validation"].min(), rel=1e-4
+    )
 
 
 def test_validation_rows_never_train():
     problem = shifted(unlabelled=0)
     validation = np.arange(200) % 8 == 0
-    fits = [paper(epochs=1).fit(problem.x + 9 * change[:, None], problem.y + change, validation=validation) for change in (0 * validation, validation)]
+    fits = [
+        paper(epochs=1).fit(problem.x + 9 * change[:, None], problem.y + change, validation=validation)
+        for change in (0 * validation, validation)
+    ]
     assert_array_equal(*(model.predict(problem.x_test) for model in fits))
 
 
@@ -133,7 +140,9 @@ def test_a_users_backbone_trains_freezes_saves_and_is_left_unchanged(tmp_path):
     model.save(tmp_path / "own.model")
     with pytest.raises(ValueError, match=r"load\(path, model=\.\.\.\)"):
         scr_dino.load(tmp_path / "own.model")
-    assert_allclose(scr_dino.load(tmp_path / "own.model", model=OwnBackbone(nnx.Rngs(1))).predict(x), model.predict(x), atol=1e-6)
+    assert_allclose(
+        scr_dino.load(tmp_path / "own.model", model=OwnBackbone(nnx.Rngs(1))).predict(x), model.predict(x), atol=1e-6
+    )
 
 
 def test_the_default_forecaster_keeps_up_with_a_drifting_series():
@@ -147,7 +156,7 @@ def test_the_default_forecaster_keeps_up_with_a_drifting_series():
     ("arguments", "message"),
     [
         ({"recipe": "papre"}, "Did you mean 'paper'"),
-        ({"method": "ft+l_sdt"}, "Did you mean 'l_std'"),
+        ({"method": "ft+l_stdd"}, "Did you mean 'l_std'"),
         ({"method": "erm+l_std"}, "needs mixed rows"),
         ({"method": "irm"}, "two or more domains"),
         ({"method": "rsd"}, "needs target rows"),

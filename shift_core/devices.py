@@ -1,0 +1,40 @@
+"""Spreading training over every device, on one host or, after `jax.distributed.initialize`, on several.
+
+Each host holds the whole data and state. Sharding applies inside a compiled round and the result is
+gathered again, so the rest of the code never meets a sharded array.
+"""
+
+import jax
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from shift_core.types import PyTree
+
+_AXIS = "devices"
+HOST_BYTES_TO_COPY = 2**31
+
+
+def all_devices() -> Mesh | None:
+    """None if there is only one."""
+    return Mesh(np.array(jax.devices()), _AXIS) if jax.device_count() > 1 else None
+
+
+def place(tree: PyTree, mesh: Mesh | None) -> PyTree:
+    """A whole copy on every device."""
+    return jax.device_put(tree, NamedSharding(mesh, PartitionSpec())) if mesh else jax.device_put(tree)
+
+
+def split(tree: PyTree, mesh: Mesh | None) -> PyTree:
+    """Inside `jit`: share out the leading axis."""
+    return jax.lax.with_sharding_constraint(tree, NamedSharding(mesh, PartitionSpec(_AXIS))) if mesh else tree
+
+
+def gather(tree: PyTree, mesh: Mesh | None) -> PyTree:
+    """Inside `jit`: undo `split`."""
+    return jax.lax.with_sharding_constraint(tree, NamedSharding(mesh, PartitionSpec())) if mesh else tree
+
+
+def fits_on_device(size: int) -> bool:
+    """Data may take a third of the device's memory. A CPU reports none, and gets a copy of up to 2 GB."""
+    limit = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit")
+    return size <= (limit // 3 if limit else HOST_BYTES_TO_COPY)
