@@ -75,7 +75,8 @@ def _row(name: str, work: Work, ours: dict[str, float], peer: dict[str, float]) 
         else "– | –"
     )
     errors = "–" if ours["error"] is None else f"{ours['error']:.4g} / {peer['error']:.4g}"
-    return f"| {name} | {warm[0]:.3g} / {warm[1]:.3g} | {warm[1] / warm[0]:.2f}x | {cold} | {ours['gigabytes']:.1f} / {peer['gigabytes']:.1f} | {errors} |"
+    memory = f"{ours['gigabytes']:.1f} / {peer['gigabytes']:.1f}"
+    return f"| {name} | {warm[0]:.3g} / {warm[1]:.3g} | {warm[1] / warm[0]:.2f}x | {cold} | {memory} | {errors} |"
 
 
 def main() -> None:

@@ -79,12 +79,12 @@ class Evidence:
         matrix = self.covariance.between(params, points, points)
         diagonal = self.covariance.noise(params, domain) + RELATIVE_JITTER * matrix.diagonal()
 
-        def cost(counted: jax.Array) -> jax.Array:
+        def cost(counted: Array) -> jax.Array:
             masked = matrix * (counted[:, None] & counted) + jnp.diag(jnp.where(counted, diagonal, 1))
             weight = 0.25 if self.published else y.shape[1] / 2
             return gaussian_cost(masked, y * counted[:, None], weight) - jnp.sum(log_slope * counted[:, None])
 
-        terms = {"likelihood": cost(present) - (cost(present & (domain != TARGET)) if self.conditional else 0)}
+        terms: Terms = {"likelihood": cost(present) - (cost(present & (domain != TARGET)) if self.conditional else 0)}
         if not self.published:
             terms["prior"] = sum(prior_cost(learned, start.centre, start.width).values(), jnp.zeros(()))
         return terms, state
@@ -124,7 +124,7 @@ def target_costs(
 
 
 @partial(jax.jit, static_argnums=0)
-def _target_cost(covariance: Covariance, data: _Data, stacked: Start) -> jax.Array:
+def _target_cost(covariance: Covariance, data: _Data, stacked: Start) -> Array:
     start = jax.tree.map(lambda array: array[0], stacked)
     return Evidence(covariance, conditional=True).terms(start.centre, (), data, start, data.batches[0])[0]["likelihood"]
 

@@ -40,7 +40,7 @@ class DistributionInformed(nnx.Module):
     def embed(self, x: Array) -> jax.Array:
         return self.backbone(as_float(x))
 
-    def __call__(self, features: jax.Array, domain: Array, basis_features: Array, basis_domain: Array) -> jax.Array:
+    def __call__(self, features: jax.Array, domain: Array, basis_features: jax.Array, basis_domain: Array) -> jax.Array:
         if not hasattr(self, "read_out"):
             return self.head(features)
         scores = self.query(features) @ self.key(basis_features).T / ATTENTION_WIDTH**0.5

@@ -21,13 +21,13 @@ BASIS_ROWS = 8
 
 
 class Pool(NamedTuple):
-    """Row positions, of which the first `count` are real."""
+    """Row positions, of which the first `size` are real."""
 
     rows: Array
-    count: Array
+    size: Array
 
     def draw(self, key: jax.Array, *shape: int) -> jax.Array:
-        return self.rows[jax.random.randint(key, shape, 0, self.count)]
+        return self.rows[jax.random.randint(key, shape, 0, self.size)]
 
 
 class Setting(NamedTuple):
@@ -86,7 +86,7 @@ class DINOObjective:
         features = module.embed(x)
         basis = features[labelled:], domain[labelled:]
         errors = (module(features[:labelled], domain[:labelled], *basis) - y[:labelled]) ** 2
-        terms = {"source_mse": setting.alpha / 2 * errors[: self.source_rows].mean()}
+        terms: Terms = {"source_mse": setting.alpha / 2 * errors[: self.source_rows].mean()}
         if self.target_rows:
             terms["target_mse"] = (1 - setting.alpha) / 2 * errors[self.source_rows :].mean()
         if self.uses_mmd:

@@ -46,7 +46,7 @@ def fit_network(
     rng: np.random.Generator,
     progress: bool,
 ) -> Trained:
-    """Each member trains without the labels in its mask of `held`. With no labelled source, the target takes its place."""
+    """Each member trains without the labels in its mask of `held`. With no source, the target takes its place."""
     source, target = rows.trainable & ~rows.in_target, ~rows.validation & rows.in_target
     has_target = bool(source.any() and target.any())
     adapts = has_target and schedule.alpha < 1 and all((rows.trainable & target & ~mask).any() for mask in held)

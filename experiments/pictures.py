@@ -35,7 +35,7 @@ def draw_embeddings(panels: Mapping[str, Path], path: Path) -> None:
     figure = Figure((3 * columns + 1, 3 * rows), layout="constrained")
     for number, (label, points) in enumerate(shown.items(), 1):
         axes = figure.add_subplot(rows, columns, number, title=label, xticks=[], yticks=[])
-        dots = axes.scatter(*points[:, :2].T, c=points[:, 2], s=10)
+        dots = axes.scatter(points[:, 0], points[:, 1], c=points[:, 2], s=10)
     figure.colorbar(dots, ax=figure.axes, label="label")
     figure.savefig(path, dpi=110)
 

@@ -53,7 +53,7 @@ def read(paths: Iterable[Path]) -> list[Record]:
                 continue
             if not isinstance(record, dict) or record.get("format") != RECORD_FORMAT:
                 raise ValueError(
-                    f"Line {number} of {path} is not a record that this release reads. Upgrade scr-dino or move the file."
+                    f"Line {number} of {path} is no record that this release reads. Upgrade, or move the file."
                 )
             records.append(record)
     return records

@@ -50,7 +50,9 @@ def _experiment(swept: dict[str, Any]) -> runner.Experiment:
         raise ValueError(f"--data_dir={FLAGS.data_dir} is not a folder.")
     if not (FLAGS.methods and FLAGS.seeds and all(seed.isdigit() for seed in FLAGS.seeds)):
         raise ValueError("--methods needs a method, and --seeds needs whole numbers like 0,1,2.")
-    request = Request(FLAGS.data_dir and Path(FLAGS.data_dir), **{name: FLAGS[name].value for name in _REQUEST_FLAGS})
+    request = Request(
+        FLAGS.data_dir and Path(FLAGS.data_dir), **{name: getattr(FLAGS, name) for name in _REQUEST_FLAGS}
+    )
     request = replace(request, **{key: value for key, value in swept.items() if key in _REQUEST_FLAGS})
     suffix = "".join(f":{key}={value}" for key, value in swept.items() if key not in _REQUEST_FLAGS)
     scr_settings = {"paper": parse_settings(FLAGS.paper), "default": parse_settings(FLAGS.default)}

@@ -25,7 +25,7 @@ def published(dataset: str) -> dict[str, dict[str, float]]:
 
 
 def summarise(records: list[Record], metrics: list[str]) -> pd.DataFrame:
-    """One data set's records as a row of text per method and settings. Several tasks get a column each and an average."""
+    """One data set's records as a row per method and settings. Several tasks get a column each and an average."""
     frame = pd.DataFrame(records).drop_duplicates(["method", "settings_id", "task", "seed"], keep="last")
     tasks, references = list(frame["task"].unique()), published(records[0]["dataset"])
     variants = frame.groupby("method")["settings_id"].nunique()

@@ -39,7 +39,7 @@ def main(arguments: list[str] | None = None) -> int:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "scr-dino",
-        description="Regression when the data shifts: a new instrument, site or year. Reads CSV, TSV, Excel and Parquet.",
+        description="Regression across instruments, sites or years. Reads CSV, TSV, Excel and Parquet.",
         epilog=_EXAMPLES,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )

@@ -124,7 +124,8 @@ def _problem(options: Namespace) -> Problem:
     )
     if problem.target_domain is not None:
         in_target = problem.sample_domain == problem.target_domain
-        summary += f" The target, {problem.target_domain!r}, has {np.sum(in_target):,} rows and {np.sum(labelled & in_target):,} labels."
+        rows, labels = np.sum(in_target), np.sum(labelled & in_target)
+        summary += f" The target, {problem.target_domain!r}, has {rows:,} rows and {labels:,} labels."
     if problem.ignored_ids:
         summary += f" Left out as identifiers: {', '.join(problem.ignored_ids)}."
     print(summary, file=sys.stderr)

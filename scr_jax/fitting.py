@@ -64,7 +64,7 @@ class Trainer:
         """Members may differ only in the `TUNABLE` settings."""
         recipe = members[0].recipe
         held = np.column_stack([member.held for member in members])
-        checked = self._checked_rows(held.any(axis=1))
+        checked = self._checked_rows(held.sum(axis=1) > 0)
         x_checked, y_checked, held = self.rows.x[checked], self.rows.y[checked], held[checked]
 
         def validate(current: Members) -> np.ndarray:
@@ -177,7 +177,7 @@ class Trainer:
         )
         return Setting(
             rows=pad_rows(own[np.argsort(y[own, 0], kind="stable")], size),
-            count=np.asarray(len(own)),
+            size=np.asarray(len(own)),
             domain_rows=pad_rows(own[np.argsort(group, kind="stable")], size) if objective.domains else own[:1],
             domain_edges=np.searchsorted(np.sort(group), np.arange(objective.domains + 1)),
             learning_rate=_number((recipe.fine_tuning_rate if stage else None) or recipe.learning_rate),

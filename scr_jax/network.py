@@ -29,7 +29,7 @@ class Regressor(nnx.Module):
         self.sigmoid = network.sigmoid
         if self.sigmoid:
             self.head.kernel[...] = 0.01 * jax.random.normal(rngs.params(), self.head.kernel.shape)
-            self.head.bias[...] = jnp.zeros(network.outputs)
+            self.head.bias = nnx.Param(jnp.zeros(network.outputs))
 
     def __call__(
         self, x: Array, mix: Mix = no_mix, mix_at: str = "input", adjust: Callable[[jax.Array], jax.Array] = no_mix

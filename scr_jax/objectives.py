@@ -36,12 +36,12 @@ class Data(NamedTuple):
 class Setting(NamedTuple):
     """One member's rows and hyperparameters.
 
-    `rows` holds its `count` training rows, ascending in the first output. `domain_rows` holds them by
+    `rows` holds its `size` training rows, ascending in the first output. `domain_rows` holds them by
     domain, and domain d runs from `domain_edges[d]` to `domain_edges[d + 1]`.
     """
 
     rows: Array
-    count: Array
+    size: Array
     domain_rows: Array
     domain_edges: Array
     learning_rate: Array
@@ -49,13 +49,13 @@ class Setting(NamedTuple):
     steps: Array
     bandwidth: Array
     concentration: Array
-    weights: dict[str, Array]
+    weights: Params
 
 
 class State(NamedTuple):
     statistics: Params
     memory: dict[str, PyTree]
-    step: Array
+    step: jax.Array
 
 
 class Draw(NamedTuple):
@@ -120,12 +120,12 @@ class SCRObjective:
         mix = partial(self._mix, draw.share) if self.method.partners else no_mix
         labels, memory, adjust = mix(data.y[draw.rows]), dict(state.memory), no_mix
         if self.method.smooths_features:
-            extremes = data.y[setting.rows[jnp.array([0, setting.count - 1])], 0]
+            extremes = data.y[setting.rows[jnp.array([0, setting.size - 1])], 0]
             bins = smoothing.label_bins(labels, *extremes)
             adjust = partial(smoothing.smooth_features, bins=bins, statistics=memory["fds"])
         outputs = Outputs(*module(x, mix, self.mix_at, adjust), labels)
         if self.method.smooths_features:
-            ends_epoch = (state.step + 1) % jnp.maximum(setting.count // self.batch_size, 1) == 0
+            ends_epoch = (state.step + 1) % jnp.maximum(setting.size // self.batch_size, 1) == 0
             memory["fds"] = smoothing.observe(memory["fds"], outputs.features, bins, ends_epoch)
 
         real_rows = self.batch_size if self.uses_real else 0
@@ -141,7 +141,7 @@ class SCRObjective:
             real = Outputs(*(array[:compared] for array in outputs))
             batch = Batch(real, other, self.domains, state.step, self.scale_free)
             values[name], memory[name] = TERMS[name].loss(batch, memory[name])
-        weighted = {name: setting.weights[name] * value for name, value in values.items()}
+        weighted: Terms = {name: setting.weights[name] * value for name, value in values.items()}
         return weighted, State(statistics(module), memory, state.step + 1)
 
     def _mix(self, share: jax.Array, stacked: jax.Array) -> jax.Array:
@@ -153,24 +153,24 @@ class SCRObjective:
         if self.domains:
             start, stop = setting.domain_edges[:-1, None], setting.domain_edges[1:, None]
             # A fold may leave a member none of a domain's rows; it then draws from all the others.
-            start, stop = jnp.where(stop > start, start, 0), jnp.where(stop > start, stop, setting.count)
+            start, stop = jnp.where(stop > start, start, 0), jnp.where(stop > start, stop, setting.size)
             positions = jax.random.randint(key, (steps, self.domains, self.batch_size // self.domains), start, stop)
             return setting.domain_rows[positions.reshape(steps, -1)]
         if not self.by_epoch:
-            return setting.rows[jax.random.randint(key, (steps, self.batch_size), 0, setting.count)]
-        padding = jnp.arange(len(setting.rows)) >= setting.count
+            return setting.rows[jax.random.randint(key, (steps, self.batch_size), 0, setting.size)]
+        padding = jnp.arange(len(setting.rows)) >= setting.size
         order = jnp.argsort(jax.random.uniform(key, padding.shape) + 2 * padding)
-        return setting.rows[order[jnp.arange(steps * self.batch_size) % setting.count]].reshape(steps, -1)
+        return setting.rows[order[jnp.arange(steps * self.batch_size) % setting.size]].reshape(steps, -1)
 
     def _others(self, data: Data, setting: Setting, key: jax.Array, anchors: jax.Array) -> jax.Array:
         if not self.method.partners:
             return data.target_rows[jax.random.randint(key, anchors.shape, 0, data.target_count)]
         if self.method.partners == "label":
-            in_use = jnp.arange(len(setting.rows))[:, None] < setting.count
+            in_use = jnp.arange(len(setting.rows))[:, None] < setting.size
             labels = jnp.where(in_use, data.y[setting.rows], jnp.inf)
             positions = mixing.c_mixup_partners(key, data.y[anchors.ravel()], labels, setting.bandwidth)
             return setting.rows[positions].reshape(anchors.shape)
-        partners = setting.rows[jax.random.randint(key, anchors.shape, 0, setting.count)]
+        partners = setting.rows[jax.random.randint(key, anchors.shape, 0, setting.size)]
         if self.method.partners == "uniform":
             return partners
 

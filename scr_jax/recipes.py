@@ -62,7 +62,7 @@ class Recipe:
     input_dropout: float = 0.0
     n_members: int = 1
     select_by: str = "mse"
-    candidates: tuple[dict[str, float], ...] = ()
+    candidates: tuple[dict[str, Any], ...] = ()
 
     def __post_init__(self) -> None:
         check_counts(

@@ -19,7 +19,7 @@ class BinStatistics(NamedTuple):
     mean: Array
     variance: Array
     seen: Array
-    count: Array
+    rows: Array
     total: Array
     squares: Array
 
@@ -48,7 +48,7 @@ def smooth_features(features: Array, bins: Array, statistics: BinStatistics) -> 
 def observe(statistics: BinStatistics, features: Array, bins: Array, ends_epoch: Array) -> BinStatistics:
     """Add a batch to the sums, and fold them into the running moments when the epoch ends."""
     features = jax.lax.stop_gradient(features)
-    count = statistics.count + jnp.bincount(bins, length=BINS)[:, None]
+    count = statistics.rows + jnp.bincount(bins, length=BINS)[:, None]
     total = statistics.total + jax.ops.segment_sum(features, bins, BINS)
     squares = statistics.squares + jax.ops.segment_sum(features**2, bins, BINS)
     mean = total / jnp.maximum(count, 1)

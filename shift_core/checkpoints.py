@@ -34,7 +34,7 @@ class Checkpoints:
         leaves, structure = jax.tree.flatten(fresh)
         with _checkpointer() as checkpointer:
             stored = checkpointer.restore(saved[-1])
-        return structure.unflatten([stored["state"][str(i)] for i in range(len(leaves))]), stored["history"]
+        return jax.tree.unflatten(structure, [stored["state"][str(i)] for i in range(len(leaves))]), stored["history"]
 
     def save(self, state: PyTree, history: dict[str, np.ndarray], is_last: bool) -> None:
         """Save now and then, and at the end unless the whole run is quicker to repeat."""

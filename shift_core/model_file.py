@@ -117,7 +117,7 @@ def _fields(value: Any) -> dict[str, Any]:
     if isinstance(value, BaseEstimator):
         fitted = {name: field for name, field in vars(value).items() if name.endswith("_")}
         return value.get_params(deep=False) | fitted
-    names = value._fields if isinstance(value, tuple) else [field.name for field in dataclasses.fields(value)]
+    names = value._fields if hasattr(value, "_fields") else [field.name for field in dataclasses.fields(value)]
     return {name: getattr(value, name) for name in names}
 
 

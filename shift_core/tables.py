@@ -1,7 +1,7 @@
 """Turning a table of numbers, text, booleans, dates and gaps into a matrix."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ MAX_CATEGORIES = 200
 # A cycle is used only if the dates cover this many turns of it; less would just restate the trend.
 _CYCLE_DAYS_AND_TURNS = ((365.2425, 1.0), (7.0, 2.0), (1.0, 2.0))
 
-Table = pd.DataFrame | np.ndarray
+Table: TypeAlias = pd.DataFrame | np.ndarray
 
 
 def check_size(rows: int, columns: int) -> None:

@@ -16,9 +16,9 @@ from tqdm.auto import tqdm
 from shift_core import devices
 from shift_core.checkpoints import Checkpoints
 from shift_core.model_file import storable
-from shift_core.types import PyTree
+from shift_core.types import Array, PyTree
 
-Terms = dict[str, jax.Array]
+Terms = dict[str, Array]
 History = dict[str, np.ndarray]
 VALIDATION = "validation"
 
@@ -106,7 +106,7 @@ def train(
     """
     count = len(jax.tree.leaves(members.params)[0])
     data, settings, members = devices.place((data, settings, members), plan.mesh)
-    carry = _Carry(*members, _initial_moments(objective, members.params, settings))
+    carry = _Carry(members.params, members.state, _initial_moments(objective, members.params, settings))
     best = members
     history: History = {}
     if plan.checkpoints:

@@ -229,7 +229,7 @@ def test_bad_input_is_named(arguments, message):
 
 
 def test_unknown_domains_are_named(fitted):
-    with pytest.raises(ValueError, match="Unknown target domain 'suoth'. Did you mean 'south'"):
+    with pytest.raises(ValueError, match=r"Unknown target domain 'suoth'\. Did you mean 'south'"):
         SCRRegressor(target_domain="suoth").fit(X, Y, np.where(DOMAIN > 0, "north", "south"))
     with pytest.raises(ValueError, match="Unknown domain 3"):
         fitted[1]["dino"].predict(X[:1], sample_domain=[3])

@@ -96,7 +96,8 @@ class AdaptiveCovariance(Covariance):
         own = (a.domain[:, None] == b.domain) * (source_own + (b.domain == TARGET) * target_own)
 
         def for_target(name: str) -> jax.Array:
-            return jnp.outer(*(jnp.where(side.domain == TARGET, params[name], 1) for side in (a, b)))
+            left, right = (jnp.where(side.domain == TARGET, params[name], 1) for side in (a, b))
+            return jnp.outer(left, right)
 
         return for_target("unit") * (for_target("loading") * (1 + shared) + own)
 

@@ -76,7 +76,7 @@ def _strips(covariance: Covariance, params: Params, a: Points, b: Points) -> Ite
 def expand(
     covariance: Covariance, params: Params, support: PyTree, weights: Array, blocks: Array, rows: tuple[Array, Array]
 ) -> jax.Array:
-    """K(rows, support)·weights in one call. The support and weights are stacked blocks, of which `blocks` are in use."""
+    """K(rows, support)·weights in one call. The support and weights are stacked blocks, `blocks` of them in use."""
     points = covariance.embed(params, *rows)
 
     def add(number: int, total: jax.Array) -> jax.Array:

@@ -96,7 +96,9 @@ class DINOTrainRegressor(ShiftEstimator):
 
         def apply(own: Any, rows: tuple[np.ndarray, np.ndarray]) -> jax.Array:
             module = self.network_.bind(own | state)
-            return module(module.embed(rows[0]), _role(rows[1]), self.basis_[0][:, 0], self.basis_[1])
+            return module(
+                module.embed(rows[0]), _role(rows[1]), jax.numpy.asarray(self.basis_[0][:, 0]), self.basis_[1]
+            )
 
         samples = (sample_rows(np.random.default_rng(0), side, MAX_MMD_ROWS) for side in sides)
         squared_mmd = jax.jit(empirical_mmd_ntk, static_argnums=0)(

@@ -14,7 +14,7 @@ WINDOW, HORIZON = 168, 12
 
 
 def tasks(request: Request) -> dict[str, Task]:
-    """Models see each series over its maximum on the training days. Errors are in the paper's unit, the overall maximum."""
+    """Models see each series over its training maximum. Errors are in the paper's unit, the overall maximum."""
     rates = np.loadtxt(RATES.fetch(request.data_dir), delimiter=",")
     validation_day, test_day = int(0.6 * len(rates)), int(0.8 * len(rates))
     rates /= np.abs(rates[:validation_day]).max(axis=0)

@@ -30,14 +30,14 @@ def tasks(request: Request) -> dict[str, Task]:
 
 
 def _split(images: np.ndarray, rng: np.random.Generator) -> Split:
-    """Two thirds train, one sixth validates and one sixth tests. The groups are the usual and the reversed colouring."""
+    """The split is 4:1:1. The groups are the usual and the reversed colouring."""
     sixth = rng.permutation(len(images)) * 6 // len(images)
     validate, test = sixth == 4, sixth == 5
     turn, usual = rng.random(len(images)), rng.random(len(images)) < USUAL_COLOUR_SHARE
     red = np.where(validate, rng.random(len(images)), np.where(usual != test, turn, 1 - turn))
-    rotated = np.stack([Image.fromarray(image).rotate(360 * own) for image, own in zip(images, turn, strict=True)])[
-        ..., None
-    ]
+    rotated = np.stack(
+        [np.asarray(Image.fromarray(image).rotate(360 * own)) for image, own in zip(images, turn, strict=True)]
+    )[..., None]
     tint = np.stack([red, 0 * red, 1 - red], axis=1)[:, None, None].astype(np.float32)
     coloured = np.where(rotated > INK_LEVEL, np.rint(rotated * tint).astype(np.uint8), rotated)
     return three_way(Labelled(coloured, turn), sixth < 4, validate, test, 1 + usual)

@@ -1,6 +1,6 @@
 """scikit-learn's ridge and trees, fitted and then kept as plain arrays that a model file can hold."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Protocol
@@ -53,7 +53,7 @@ class Trees:
     intercept: np.ndarray
 
     @classmethod
-    def join(cls, trees: list[list[tuple[np.ndarray, ...]]], intercept: np.ndarray) -> "Trees":
+    def join(cls, trees: Sequence[Sequence[tuple[np.ndarray, ...]]], intercept: np.ndarray) -> "Trees":
         """From each output's trees as (is_leaf, feature, threshold, left, right, value)."""
         flat = [tree for own in trees for tree in own]
         is_leaf, feature, threshold, left, right, value = map(np.concatenate, zip(*flat, strict=True))

@@ -86,9 +86,10 @@ def cross_validate(study: Study, rng: np.random.Generator, progress: bool) -> Tr
     fold = assign_folds(rows, study.scheme, 5 if few_labels else 3, rng)
     predictions: dict[str, list[np.ndarray]] = defaultdict(list)
     intervals: dict[str, list[np.ndarray]] = defaultdict(list)
-    scored, source_only = [], None
-    for kept, _ in tqdm(list(splits(fold)), "folds", leave=False, disable=not progress):
-        held = sample_rows(rng, fold == len(scored), MAX_SCORED_ROWS_PER_FOLD)
+    scored: list[np.ndarray] = []
+    source_only = None
+    for kept, left_out in tqdm(list(splits(fold)), "folds", leave=False, disable=not progress):
+        held = np.sort(rng.permutation(left_out)[:MAX_SCORED_ROWS_PER_FOLD])
         scored.append(held)
         x, in_target = study.inputs(held), rows.in_target[kept]
         models = {BLEND: study.fit(ShiftRegressor(progress=progress), kept)}

@@ -7,10 +7,9 @@ import pandas as pd
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _TIME = r"(?:,?[ T]+\d{1,2}:\d\d.*)?"
 _YEAR_LAST = re.compile(rf"(\d{{1,2}})([./-]) ?(\d{{1,2}})\2 ?(?:\d{{4}}|\d\d){_TIME}")
-_UNAMBIGUOUS = re.compile(
-    rf"(?:\d{{4}}([./-])\d{{1,2}}\1\d{{1,2}}|(?:[a-z]+,? )?(?:\d{{1,2}}\w*[ .-]+{_MONTH}|{_MONTH} \d{{1,2}}\w*)[ ,-]+\d{{2,4}}){_TIME}",
-    re.IGNORECASE,
-)
+_YEAR_FIRST = r"\d{4}([./-])\d{1,2}\1\d{1,2}"
+_NAMED_MONTH = rf"(?:[a-z]+,? )?(?:\d{{1,2}}\w*[ .-]+{_MONTH}|{_MONTH} \d{{1,2}}\w*)[ ,-]+\d{{2,4}}"
+_UNAMBIGUOUS = re.compile(f"(?:{_YEAR_FIRST}|{_NAMED_MONTH}){_TIME}", re.IGNORECASE)
 
 
 def looks_like_date(text: str) -> bool:
@@ -39,6 +38,6 @@ def _infer_order(pairs: dict[str, tuple[int, int]], column: str) -> str:
         # Dates with dots are day-first wherever they are used.
         if first != second and "." not in text[:3]:
             raise ValueError(
-                f"In column {column!r}, {text!r} could be day-first or month-first. Pass --date_order=dmy or --date_order=mdy."
+                f"In column {column!r}, {text!r} could be day-first or month-first. Pass --date_order=dmy or mdy."
             )
     return "dmy"

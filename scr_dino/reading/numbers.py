@@ -3,15 +3,12 @@
 import re
 
 _NOISE = str.maketrans({"−": "-", **dict.fromkeys("$€£¥")})
+_THOUSANDS = {mark: other + " '’\u00a0\u202f" for mark, other in (".,", ",.")}
 _PATTERNS = {
-    mark: re.compile(
-        rf"[+-]?(?=[{mark}]?\d)(?:\d*|[1-9]\d{{0,2}}(?:[{other} '’\u00a0\u202f]\d{{3}})+)(?:[{mark}]\d*)?(?:[eE][+-]?\d+)?"
-    )
-    for mark, other in (".,", ",.")
+    mark: re.compile(rf"[+-]?(?=[{mark}]?\d)(\d*|[1-9]\d{{0,2}}([{group}]\d{{3}})+)([{mark}]\d*)?([eE][+-]?\d+)?")
+    for mark, group in _THOUSANDS.items()
 }
-_TO_PYTHON = {
-    mark: str.maketrans({mark: ".", **dict.fromkeys(f"{other} '’\u00a0\u202f")}) for mark, other in (".,", ",.")
-}
+_TO_PYTHON = {mark: str.maketrans({mark: ".", **dict.fromkeys(group)}) for mark, group in _THOUSANDS.items()}
 
 
 def parse_number(text: str, decimal: str) -> float | None:

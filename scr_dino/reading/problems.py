@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -28,7 +28,7 @@ class Layout:
     drop: Sequence[str] = ()
     categories: Sequence[str] = ()
     sheet: str | None = None
-    spelling: Spelling = Spelling()
+    spelling: Spelling = field(default_factory=Spelling)
 
 
 class Problem(NamedTuple):
@@ -118,7 +118,7 @@ def _domains(sheets: list[Sheet], column: str | None, target: str | None) -> tup
         for sheet, own in zip(sheets, cells, strict=True):
             if (gaps := domain_labels(own) == "").any():
                 raise ValueError(
-                    f"{sheet.path}, {own.index.name} {own.index[gaps][0]}: column {column!r} is empty, but every row needs a domain."
+                    f"{sheet.path}, {own.index.name} {own.index[gaps][0]}: the domain {column!r} is empty."
                 )
         labels = domain_labels(pd.concat(cells))
     elif len(sheets) > 1:

@@ -7,6 +7,7 @@ from shift_core.numerics import exact_dot, safe_sqrt
 from shift_core.types import Array
 
 _RESOLUTION = 1e-6
+_Eigen = tuple[jax.Array, jax.Array]
 
 
 def rsd_loss(source_features: Array, target_features: Array, mismatch_weight: float = 0.01) -> jax.Array:
@@ -55,14 +56,14 @@ def _row_basis(features: Array) -> jax.Array:
 
 
 @jax.custom_jvp
-def _eigen(symmetric: jax.Array) -> tuple[jax.Array, jax.Array]:
+def _eigen(symmetric: jax.Array) -> _Eigen:
     """Eigenvalues in descending order, with a derivative that stays finite when they repeat."""
     values, vectors = jnp.linalg.eigh(symmetric)
     return values[::-1], vectors[:, ::-1]
 
 
 @_eigen.defjvp
-def _eigen_jvp(primals: tuple[jax.Array], tangents: tuple[jax.Array]) -> tuple[tuple[jax.Array, jax.Array], ...]:
+def _eigen_jvp(primals: tuple[jax.Array], tangents: tuple[jax.Array]) -> tuple[_Eigen, _Eigen]:
     values, vectors = _eigen(*primals)
     rotated = exact_dot(exact_dot(vectors.T, tangents[0]), vectors)
     gaps = values - values[:, None]

@@ -49,7 +49,7 @@ class Branch(nnx.Module):
         mixed_after = jax.random.randint(self.rngs(), (), 0, len(_CHANNELS))
         for number, convolution in enumerate(self.convolutions):
             hidden = nnx.relu(convolution(hidden))
-            hidden = _mix_in_place(hidden, mix, number == mixed_after)
+            hidden = _mix_in_place(hidden, mix, mixed_after == number)
         return self.top(hidden.max(axis=1)[-len(jax.eval_shape(mix, hidden)) :])
 
 

@@ -38,7 +38,8 @@ def test_many_devices_equal_one(tmp_path, processes, devices_each):
     script = f"""
 import sys, jax, numpy
 if {processes} > 1:
-    jax.distributed.initialize("{address}", {processes}, int(sys.argv[1]), coordinator_bind_address="{address}", cluster_detection_method="deactivate")
+    jax.distributed.initialize("{address}", {processes}, int(sys.argv[1]),
+        coordinator_bind_address="{address}", cluster_detection_method="deactivate")
 assert jax.device_count() == {processes * devices_each}
 from tests.core.test_scaling_out import results
 numpy.savez(sys.argv[2], **results())

@@ -35,7 +35,8 @@ def in_folder(folder, monkeypatch):
 
 
 def test_help_loads_nothing_heavy():
-    script = "import sys, contextlib\nfrom scr_dino.cli import main\nwith contextlib.suppress(SystemExit): main(['--help'])\nassert not {'jax', 'pandas'} & set(sys.modules)"
+    script = "import sys, contextlib\nfrom scr_dino.cli import main\n"
+    script += "with contextlib.suppress(SystemExit): main(['--help'])\nassert not {'jax', 'pandas'} & set(sys.modules)"
     assert (
         "scr-dino predict"
         in subprocess.run([sys.executable, "-c", script], check=True, capture_output=True, text=True).stdout
