@@ -55,11 +55,12 @@ class FiniteNetwork:
     input_shape: tuple[int, ...]
     outputs: int
     informed: bool
+    fingerprint: str
 
     @classmethod
     def for_rows(cls, model: Any, x: np.ndarray, outputs: int, informed: bool) -> "FiniteNetwork":
         usual = "convnet" if x.ndim == 4 else "mlp"
-        return cls(usual if model is None else model, x.shape[1:], outputs, informed)
+        return cls(usual if model is None else model, x.shape[1:], outputs, informed, functional.fingerprint(model))
 
     def bind(self, values: Params, key: jax.Array | None = None) -> DistributionInformed:
         module = DistributionInformed(self, nnx.Rngs(0 if key is None else key))

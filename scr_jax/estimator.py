@@ -15,6 +15,7 @@ from shift_core.base import ShiftEstimator
 from shift_core.inputs import Scaling
 from shift_core.intervals import Spread
 from shift_core.model_file import storable
+from shift_core.networks.functional import fingerprint
 from shift_core.rows import HeldOut, Prediction, Rows
 from shift_core.spectra import thinned_features
 
@@ -106,7 +107,9 @@ class SCRRegressor(ShiftEstimator):
         self.columns_ = thinned_features(rows.x, self.encoder_, MAX_BANDS) if recipe.model == "wave_mlp" else None
         rows = rows._replace(x=self._used(rows.x))
         options = tuple((name, tuple(v) if isinstance(v, list) else v) for name, v in recipe.model_options.items())
-        self.network_ = Network(recipe.model, options, rows.x.shape[1:], rows.y.shape[1], recipe.sigmoid)
+        self.network_ = Network(
+            recipe.model, options, rows.x.shape[1:], rows.y.shape[1], recipe.sigmoid, fingerprint(recipe.model)
+        )
         forecasts = recipe.model == "window_mlp"
         self.persistence_ = Persistence.find(rows, self.encoder_, self.scaler_) if forecasts else None
         learned = rows._replace(y=self.persistence_.changes(rows.x, rows.y)) if self.persistence_ else rows

@@ -52,6 +52,7 @@ class Network:
     input_shape: tuple[int, ...]
     outputs: int
     sigmoid: bool
+    fingerprint: str = ""
 
     def bind(self, values: Params, key: jax.Array | None = None) -> Regressor:
         """The module with these values; in training mode if given a key for its dropout."""

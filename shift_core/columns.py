@@ -17,7 +17,13 @@ _TRUTH_VALUES = {"true": "1", "false": "0"}
 
 def as_words(column: pd.Series) -> pd.Series:
     """Cells as trimmed lower-case text, with gaps as NA. 3 and 3.0 are the same word."""
-    words = column.astype("string").str.strip().str.casefold().str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
+    words = (
+        column.astype("string")
+        .str.normalize("NFKC")
+        .str.strip()
+        .str.casefold()
+        .str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
+    )
     return words.mask(words.isin(GAP_WORDS))
 
 

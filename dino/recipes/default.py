@@ -22,6 +22,7 @@ from shift_core.types import Params
 
 BASIS_SIZE = 32
 JUDGING_ROWS = 512
+MAX_ROWS_FOR_AVERAGING = 50_000
 MIN_WEIGHT = 0.02
 # Log odds that the evidence must overcome before the source is flipped or rescaled, or else ignored.
 ODDS_AGAINST_NEW_UNIT = 3.0
@@ -89,6 +90,8 @@ def propose(
         Hypothesis(covariance, params[0], warped, rows.trainable, 0.5),
         Hypothesis(covariance, params[1], labels, rows.trainable, 0.5),
     ]
+    if len(y) > MAX_ROWS_FOR_AVERAGING:
+        hypotheses = [hypotheses[1]._replace(weight=1.0)]
     if not adapts:
         return hypotheses, history
 
@@ -105,7 +108,10 @@ def propose(
     target_only = Hypothesis(covariance, params[2], alone, rows.trainable & rows.in_target)
     if share < MIN_WEIGHT or share > 1 - MIN_WEIGHT:
         return (hypotheses if share < MIN_WEIGHT else [target_only]), history
-    return [*(own._replace(weight=(1 - share) / 2) for own in hypotheses), target_only._replace(weight=share)], history
+    return [
+        *(own._replace(weight=(1 - share) * own.weight) for own in hypotheses),
+        target_only._replace(weight=share),
+    ], history
 
 
 def _constants(views: Views, rows: Rows, basis_size: int, rng: np.random.Generator) -> Params:

@@ -11,7 +11,7 @@ from shift_core.rows import Rows
 from shift_core.types import Params
 
 MAX_EXACT_ROWS = 6000
-INDUCING_ROWS = 1536
+INDUCING_ROWS = 1024
 
 
 def condition(

@@ -4,6 +4,7 @@ import csv
 import io
 import os
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -62,7 +63,7 @@ class Sheet:
 
 
 def plain_name(name: object) -> str:
-    return " ".join(str(name).split()).casefold()
+    return " ".join(unicodedata.normalize("NFKC", str(name)).split()).casefold()
 
 
 def read_sheet(path: str | os.PathLike[str], sheet: str | None = None, expected: Iterable[str] = ()) -> Sheet:
@@ -112,7 +113,11 @@ def _workbook_rows(path: Path, name: str | None) -> Iterator[NumberedRow]:
 
     try:
         workbook = python_calamine.CalamineWorkbook.from_path(path)
-        sheets = {own: sheet for own in workbook.sheet_names if (sheet := workbook.get_sheet_by_name(own)).height}
+        sheets = {
+            own: sheet
+            for own in workbook.sheet_names
+            if (sheet := workbook.get_sheet_by_name(own, load_merged_cells=False)).height
+        }
     except python_calamine.CalamineError as error:
         raise ValueError(f"{path} is not a readable workbook: {error}") from error
     if name is None and len(sheets) > 1:

@@ -1,11 +1,13 @@
 """A Flax NNX module as pure functions of flat dictionaries of arrays, which are easy to store and freeze."""
 
+import hashlib
 import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import nnx
 
 from shift_core.names import look_up
@@ -23,6 +25,14 @@ def build_backbone(model: Any, registry: Backbones, input_shape: tuple[int, ...]
     if not (isinstance(model, str) or callable(model)):
         raise TypeError(f"model must be a name, a Flax NNX module or a function that makes one; got {model!r}.")
     return (look_up("model", model, registry) if isinstance(model, str) else model)(input_shape, rngs)
+
+
+def fingerprint(model: Any) -> str:
+    """Compiled code holds a module's starting values, so a module that was changed must count as a new one."""
+    if not isinstance(model, nnx.Module):
+        return ""
+    values = (np.asarray(variable[...]).tobytes() for variable in _variables(model).values())
+    return hashlib.sha256(b"".join(values)).hexdigest()
 
 
 def feature_count(backbone: nnx.Module, input_shape: tuple[int, ...]) -> int:

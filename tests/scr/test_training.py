@@ -137,6 +137,14 @@ def test_a_users_backbone_trains_freezes_saves_and_is_left_unchanged(tmp_path):
     assert_array_equal(model.values_["backbone.convolution.kernel"], stage_one.values_["backbone.convolution.kernel"])
     assert not np.allclose(model.values_["head.kernel"], stage_one.values_["head.kernel"])
 
+    backbone.convolution.kernel[...] = 0 * before
+    assert (
+        np.abs(
+            paper(model=backbone, epochs=1, learning_rate=1e-9).fit(x, y).values_["backbone.convolution.kernel"]
+        ).max()
+        < 1e-6
+    )
+
     model.save(tmp_path / "own.model")
     with pytest.raises(ValueError, match=r"load\(path, model=\.\.\.\)"):
         scr_dino.load(tmp_path / "own.model")
