@@ -3,6 +3,7 @@
 import json
 from importlib import resources
 
+import numpy as np
 import pandas as pd
 
 from experiments.records import Record
@@ -43,7 +44,7 @@ def summarise(records: list[Record], metrics: list[str]) -> pd.DataFrame:
                 row |= {prefix + task: _cell(by_task[task]) for task in tasks}
             row[f"{metric} {AVERAGE}" if len(tasks) > 1 else metric] = _cell(by_task.mean(axis=1, skipna=False))
             if metric in references:
-                row[f"published {metric}"] = str(references[metric].get(_without_options(method), ""))
+                row[f"published {metric}"] = str(references[metric].get(_published_name(method), ""))
         diverged = sum(not values for values in own["metrics"])
         rows.append(row | ({"diverged": str(diverged)} if diverged else {}))
     return pd.DataFrame(rows).fillna("")
@@ -65,14 +66,15 @@ def _latex(text: str) -> str:
     return text.translate(_LATEX)
 
 
-def _without_options(label: str) -> str:
-    return label.replace(":paper", "").split(":basis_size")[0]
+def _published_name(label: str) -> str:
+    """The default recipe has no published counterpart."""
+    return label.partition(":")[0] if ":default" not in label else label
 
 
 def _cell(scores: pd.Series) -> str:
     known = scores.dropna()
     if known.empty:
         return "–"
-    spread = f" ± {known.std():#.2g}" if len(known) > 1 else ""
+    spread = f" ± {known.std():#.2g}" if np.ptp(known) > 1e-9 * known.abs().max() else ""
     partial = f" ({len(known)} of {len(scores)})" if len(known) < len(scores) else ""
     return f"{known.mean():#.4g}{spread}{partial}"

@@ -43,7 +43,7 @@ def _fit(options: Namespace) -> None:
     )
     if isinstance(model, ShiftRegressor):
         model.set_params(time_budget=options.time_budget)
-    model.fit(problem.x, problem.y, problem.sample_domain)
+    model.fit(problem.x, problem.y.squeeze("columns"), problem.sample_domain)
     model.label_names_, model.domain_column_ = list(problem.y), problem.domain_column
     model.save(options.model)
     if isinstance(model, ShiftRegressor):

@@ -7,7 +7,7 @@ import numpy as np
 
 from scr_jax.fitting import Fitted, Member, Trainer
 from scr_jax.recipes import Recipe
-from shift_core.folds import MIN_TARGET_LABELS, assign_folds, validation_scheme
+from shift_core.folds import assign_folds, validation_scheme
 from shift_core.rows import Rows
 from shift_core.stacking import steady_weights
 
@@ -38,17 +38,21 @@ def fit_ensemble(trainer: Trainer, recipe: Recipe, rng: np.random.Generator) -> 
         validation_scheme(rows) == "domains" and not rows.validation.any() and not trainer.method.needs("domains")
     )
     shares, checked = np.ones(1), None
-    if len(candidates) > 1 or (by_domain and recipe.n_members > 1):
+    if len(candidates) > 1 or by_domain:
         shares, checked = _run_trials(trainer, candidates, by_domain, rng)
 
     positions = (np.arange(recipe.n_members) + 0.5) / recipe.n_members
     chosen = np.searchsorted(np.cumsum(shares), positions)
-    held = _held_rows(rows, assign_folds(rows, "rows", max(recipe.n_members, MIN_FINAL_FOLDS), rng), recipe.n_members)
+    fold = assign_folds(rows, "rows", max(recipe.n_members, MIN_FINAL_FOLDS), rng)
+    if validation_scheme(rows) == "target labels" and not rows.in_target[rows.trainable].all():
+        # However few the members, enough target labels must be held out to calibrate on.
+        fold = np.where(rows.in_target, assign_folds(rows, "target labels", max(recipe.n_members, 2), rng), fold)
+    held = _held_rows(rows, fold, recipe.n_members)
     final = trainer.fit([Member(candidates[number], mask) for number, mask in zip(chosen, held, strict=True)], rng)
     if checked is None or not by_domain:
         checked = Checked(final.rows, _held_out_mean(final.predictions, final.held))
     in_target = rows.in_target[checked.rows]
-    if in_target.sum() >= MIN_TARGET_LABELS:
+    if validation_scheme(rows) == "target labels" and in_target.any():
         checked = Checked(*(field[in_target] for field in checked))
     return Selection(final, shares, checked)
 

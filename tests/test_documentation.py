@@ -19,7 +19,9 @@ def code_of(path):
     return ["".join(cell["source"]) for cell in json.loads(path.read_text())["cells"] if cell["cell_type"] == "code"]
 
 
-@pytest.mark.parametrize("path", [*filter(code_of, PAGES), *sorted(ROOT.glob("notebooks/*.ipynb"))], ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "path", [*filter(code_of, PAGES), *sorted(ROOT.glob("notebooks/*.ipynb"))], ids=lambda path: path.name
+)
 def test_examples_run(path, tmp_path, monkeypatch):
     matplotlib.use("agg")
     monkeypatch.chdir(tmp_path)

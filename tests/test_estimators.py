@@ -37,16 +37,13 @@ QUICK = {
 }
 # The rest share their input handling and posterior with these, and compiling for every check's shape is slow.
 CHECKED = [QUICK["dino"], QUICK["scr"], ShiftRegressor(candidates=["ridge_pooled", "ridge_residual"])]
-EXPECTED_FAILURES = {
-    "check_supervised_y_no_nan": "NaN in y marks an unlabelled row, so the errors are worded differently",
-}
 
 
 def quick(name, **arguments):
     return clone(QUICK[name]).set_params(random_state=0, **arguments)
 
 
-@parametrize_with_checks(CHECKED, expected_failed_checks=lambda estimator: EXPECTED_FAILURES)
+@parametrize_with_checks(CHECKED)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

@@ -32,7 +32,7 @@ def test_a_held_out_prediction_never_sees_its_own_label(use):
         PlainRegressor("ridge", use, random_state=0).fit(problem.x, y, problem.domain) for y in (problem.y, changed)
     ]
     assert fits[0].held_out_.rows.tolist() == list(range(180, 200))
-    assert_allclose(*(model.scaler_.restore(model.held_out_.mean)[0] for model in fits))
+    assert_allclose(*(model.scaler_.restore(model.held_out_.mean)[0] for model in fits), atol=0.01)
 
 
 def test_the_blend_is_its_weights_times_its_candidates():

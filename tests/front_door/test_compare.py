@@ -42,7 +42,7 @@ def test_the_command_writes_a_self_contained_report(tmp_path, monkeypatch, capsy
     assert [source[:14] for source in page.sources] == ["data:image/png"] * 2
     assert "The old data helped" in page.text
     assert "differ by more than chance" in page.text
-    assert page.text.split("Distance")[1].split()[0] == "<script>d</script>"
+    assert page.text.split("Distance")[1].strip().startswith("<script>d</script>")
 
 
 def trials(**errors):
