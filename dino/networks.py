@@ -17,7 +17,7 @@ from shift_core.networks.layers import dense
 from shift_core.networks.mlp import MLP
 from shift_core.numerics import as_float
 from shift_core.padding import map_blocks
-from shift_core.training import over_members
+from shift_core.training import Members, over_members
 from shift_core.types import Array, Params
 
 BACKBONES: functional.Backbones = {"mlp": MLP, "convnet": ConvNet}
@@ -62,8 +62,14 @@ class FiniteNetwork:
         usual = "convnet" if x.ndim == 4 else "mlp"
         return cls(usual if model is None else model, x.shape[1:], outputs, informed, functional.fingerprint(model))
 
+    def __call__(self, rngs: nnx.Rngs) -> DistributionInformed:
+        return DistributionInformed(self, rngs)
+
+    def initialise(self, seeds: np.ndarray) -> Members:
+        return Members(*functional.initial_values(self, seeds))
+
     def bind(self, values: Params, key: jax.Array | None = None) -> DistributionInformed:
-        module = DistributionInformed(self, nnx.Rngs(0 if key is None else key))
+        module = self(nnx.Rngs(0 if key is None else key))
         return functional.with_values(module, values, training=key is not None)
 
     def embed(self, values: Params, x: np.ndarray) -> np.ndarray:

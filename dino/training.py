@@ -1,18 +1,16 @@
 """Training a finite-width network on source and target rows."""
 
 from dataclasses import dataclass
-from functools import partial
 
-import jax
 import numpy as np
 from flax import nnx
 
-from dino.networks import DistributionInformed, FiniteNetwork
+from dino.networks import FiniteNetwork
 from dino.objectives import DINOObjective, Pool, Setting
 from shift_core.networks import functional
 from shift_core.padding import bucket, device_rows, pad_rows
 from shift_core.rows import Rows
-from shift_core.training import Members, Plan, Trained, over_members, stack_members, train
+from shift_core.training import Members, Plan, Trained, stack_members, train
 
 
 @dataclass(frozen=True)
@@ -26,15 +24,6 @@ class Schedule:
     weight_decay: float = 0.1
     source_rows: int = 32
     target_rows: int = 16
-
-
-@partial(jax.jit, static_argnums=0)
-def initialise(network: FiniteNetwork, seeds: np.ndarray) -> Members:
-    def one(seed: jax.Array) -> Members:
-        module = DistributionInformed(network, nnx.Rngs(jax.random.key(seed)))
-        return Members(functional.parameters(module), functional.statistics(module))
-
-    return over_members(one, seeds)
 
 
 def fit_network(
@@ -78,4 +67,4 @@ def fit_network(
 
 
 def _is_convolutional(network: FiniteNetwork) -> bool:
-    return functional.is_convolutional(nnx.eval_shape(lambda: DistributionInformed(network, nnx.Rngs(0))))
+    return functional.is_convolutional(nnx.eval_shape(lambda: network(nnx.Rngs(0))))

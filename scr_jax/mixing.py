@@ -2,12 +2,15 @@
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
+from scipy.special import betaincinv
 
 from shift_core.numerics import squared_distances
 from shift_core.types import Array, Scalar
 
 CANDIDATES = 128
+SHARES = 1024
 WINDOW_BANDWIDTHS = 4.0
 
 
@@ -48,6 +51,11 @@ def transport_partners(first: Array, second: Array) -> jax.Array:
         squared_distances(first.reshape(len(first), -1), second.reshape(len(second), -1))
     )
     return jnp.zeros_like(columns).at[rows].set(columns)
+
+
+def share_quantiles(concentration: float) -> np.ndarray:
+    """Equally likely values of λ ~ Beta(a, a). Choosing among them compiles far quicker than a Beta sampler."""
+    return betaincinv(concentration, concentration, (np.arange(SHARES) + 0.5) / SHARES).astype(np.float32)
 
 
 def mix(anchors: Array, partners: Array, share: Scalar) -> jax.Array:

@@ -54,9 +54,12 @@ class Network:
     sigmoid: bool
     fingerprint: str = ""
 
+    def __call__(self, rngs: nnx.Rngs) -> Regressor:
+        return Regressor(self, rngs)
+
     def bind(self, values: Params, key: jax.Array | None = None) -> Regressor:
         """The module with these values; in training mode if given a key for its dropout."""
-        module = Regressor(self, nnx.Rngs(0 if key is None else key))
+        module = self(nnx.Rngs(0 if key is None else key))
         return functional.with_values(module, values, training=key is not None)
 
     @property
@@ -66,7 +69,7 @@ class Network:
 
     def initialise(self, seeds: np.ndarray, weights: str | None) -> tuple[Params, Params]:
         """Parameters and statistics, with a leading axis over the seeds."""
-        groups = jax.device_get(_initialise(self, seeds))
+        groups = functional.initial_values(self, seeds)
         for short_name, array in (pretrained_values(weights) if weights else {}).items():
             name = f"backbone.{short_name}"
             group = next((group for group in groups if name in group and group[name].shape[1:] == array.shape), None)
@@ -91,16 +94,7 @@ class Network:
 
 @cache
 def _outline(network: Network) -> Regressor:
-    return nnx.eval_shape(lambda: Regressor(network, nnx.Rngs(0)))
-
-
-@partial(jax.jit, static_argnums=0)
-def _initialise(network: Network, seeds: np.ndarray) -> tuple[Params, Params]:
-    def one(seed: jax.Array) -> tuple[Params, Params]:
-        module = Regressor(network, nnx.Rngs(jax.random.key(seed)))
-        return functional.parameters(module), functional.statistics(module)
-
-    return over_members(one, seeds)
+    return nnx.eval_shape(lambda: network(nnx.Rngs(0)))
 
 
 @partial(jax.jit, static_argnums=(0, 1))

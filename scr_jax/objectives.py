@@ -37,7 +37,7 @@ class Setting(NamedTuple):
     """One member's rows and hyperparameters.
 
     `rows` holds its `size` training rows, ascending in the first output. `domain_rows` holds them by
-    domain, and domain d runs from `domain_edges[d]` to `domain_edges[d + 1]`.
+    domain, and domain d runs from `domain_edges[d]` to `domain_edges[d + 1]`. λ is one of `shares`.
     """
 
     rows: Array
@@ -48,7 +48,7 @@ class Setting(NamedTuple):
     weight_decay: Array
     steps: Array
     bandwidth: Array
-    concentration: Array
+    shares: Array
     weights: Params
 
 
@@ -107,7 +107,7 @@ class SCRObjective:
         anchor_key, other_key, share_key, step_key = jax.random.split(key, 4)
         anchors = self._anchors(setting, anchor_key, steps)
         others = self._others(data, setting, other_key, anchors[:, : self.other_rows])
-        share = jax.random.beta(share_key, setting.concentration, setting.concentration, (steps,), jnp.float32)
+        share = jax.random.choice(share_key, setting.shares, (steps,))
         return Draw(anchors, others, share, jax.random.split(step_key, steps))
 
     def terms(self, params: Params, state: State, data: Data, setting: Setting, draw: Draw) -> tuple[Terms, State]:

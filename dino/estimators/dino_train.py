@@ -9,7 +9,7 @@ import numpy as np
 from dino.distribution import choose_basis
 from dino.mmd import BoundTerms, bound_terms, empirical_mmd_ntk
 from dino.networks import FiniteNetwork
-from dino.training import Schedule, fit_network, initialise
+from dino.training import Schedule, fit_network
 from shift_core.base import ShiftEstimator, check_counts
 from shift_core.domains import TARGET
 from shift_core.folds import assign_folds, validation_scheme
@@ -133,7 +133,7 @@ class DINOTrainRegressor(ShiftEstimator):
             self.basis_ = features, _role(rows.domain[basis])
             return history
 
-        self.history_ = [run(initialise(self.network_, rng.integers(2**31, size=count)), held, schedule)]
+        self.history_ = [run(self.network_.initialise(rng.integers(2**31, size=count)), held, schedule)]
         checked = nested_sample(np.any(held, axis=0), MAX_CHECKED_ROWS)
         mean = np.empty((0, rows.y.shape[1]))
         if len(checked):

@@ -10,7 +10,7 @@ from dino.estimators.gaussian_process import GaussianProcessEstimator
 from dino.experts import Hypothesis
 from dino.networks import FiniteNetwork
 from dino.solvers import MAX_EXACT_ROWS
-from dino.training import Schedule, fit_network, initialise
+from dino.training import Schedule, fit_network
 from dino.warp import LabelMap
 from shift_core.base import check_counts
 from shift_core.model_file import storable
@@ -60,7 +60,7 @@ class TLNTKRegressor(GaussianProcessEstimator):
         source, target = (rows.trainable & side for side in (~rows.in_target, rows.in_target))
         seen = rows.take(sample_rows(rng, source if source.any() else target, MAX_ROWS))
         with jax.enable_x64(False):
-            start = initialise(network, rng.integers(2**31, size=1))
+            start = network.initialise(rng.integers(2**31, size=1))
             schedule = Schedule(self.steps, self.learning_rate)
             members, history = fit_network(network, start, rows, [rows.validation], schedule, rng, self.progress)
             no_basis = np.zeros((0, 1, 0)), np.zeros(0, int)

@@ -8,7 +8,7 @@ from shift_core.folds import Scheme
 from shift_core.metrics import mae, rmse
 
 RESAMPLES = 1000
-NEGLIGIBLE_CHANGE = 0.005
+NEGLIGIBLE_CHANGE = 0.01
 
 
 def error_table(trials: Trials, rng: np.random.Generator) -> pd.DataFrame:

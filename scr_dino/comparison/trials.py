@@ -84,6 +84,8 @@ def cross_validate(study: Study, rng: np.random.Generator, progress: bool) -> Tr
     rows = study.rows
     few_labels = study.scheme == "target labels" and np.sum(rows.labelled & rows.in_target) < MANY_LABELS
     fold = assign_folds(rows, study.scheme, 5 if few_labels else 3, rng)
+    if study.scheme != "domains":
+        fold = _with_duplicates_together(study, fold)
     predictions: dict[str, list[np.ndarray]] = defaultdict(list)
     intervals: dict[str, list[np.ndarray]] = defaultdict(list)
     scored: list[np.ndarray] = []
@@ -112,6 +114,17 @@ def cross_validate(study: Study, rng: np.random.Generator, progress: bool) -> Tr
 
     held = np.concatenate(scored)
     return Trials(held, fold[held], rows.y[held], joined(predictions), joined(intervals))
+
+
+def _with_duplicates_together(study: Study, fold: np.ndarray) -> np.ndarray:
+    """A row whose exact copy is in training would flatter any method that memorises."""
+    if study.x.ndim > 2:
+        return fold
+    parts = study.x, np.c_[study.rows.y, study.rows.domain]
+    keys = [pd.util.hash_pandas_object(pd.DataFrame(part), index=False).to_numpy() for part in parts]
+    together = pd.Series(fold).groupby(keys).transform("first").to_numpy()
+    # A table of little but copies would be left with too few folds.
+    return together if len(np.unique(together)) == len(np.unique(fold)) else fold
 
 
 def learning_curve(study: Study, trials: Trials, rng: np.random.Generator, progress: bool) -> pd.DataFrame | None:

@@ -3,6 +3,7 @@
 import hashlib
 import inspect
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import jax
@@ -49,6 +50,18 @@ def can_mix(backbone: nnx.Module) -> bool:
 
 def is_convolutional(module: nnx.Module) -> bool:
     return any(isinstance(part, nnx.Conv | nnx.ConvTranspose) for _, part in nnx.iter_graph(module))
+
+
+def initial_values(build: Callable[[nnx.Rngs], nnx.Module], seeds: np.ndarray) -> tuple[Params, Params]:
+    """Parameters and statistics, with a leading axis over the seeds. `build` must be hashable."""
+    return jax.tree.map(lambda *arrays: np.stack(arrays), *(_initial_values(build, seed) for seed in seeds))
+
+
+# It runs once per member, so optimising it would cost far more than it saves.
+@partial(jax.jit, static_argnums=0, compiler_options={"xla_backend_optimization_level": 0})
+def _initial_values(build: Callable[[nnx.Rngs], nnx.Module], seed: int) -> tuple[Params, Params]:
+    module = build(nnx.Rngs(jax.random.key(seed)))
+    return parameters(module), statistics(module)
 
 
 def parameters(module: nnx.Module) -> Params:

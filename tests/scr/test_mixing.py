@@ -4,7 +4,7 @@ import pytest
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from scr_jax.mixing import c_mixup_partners, transport_partners
+from scr_jax.mixing import c_mixup_partners, share_quantiles, transport_partners
 
 draw = jax.jit(c_mixup_partners)
 
@@ -26,6 +26,10 @@ def test_a_million_rows_need_no_table():
     compiled = draw.lower(jax.random.key(0), anchors, labels, 0.05).compile()
     assert compiled.memory_analysis().temp_size_in_bytes < 20e6
     assert np.std(labels[compiled(jax.random.key(0), anchors, labels, 0.05)] - anchors) == pytest.approx(0.05, rel=0.1)
+
+
+def test_shares_have_the_beta_distributions_moments():
+    assert (share_quantiles(2).mean(), share_quantiles(2).var()) == pytest.approx((0.5, 0.05), rel=1e-3)
 
 
 def test_k_mixup_finds_the_optimal_assignment():
