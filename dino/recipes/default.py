@@ -76,6 +76,9 @@ def propose(
         unit = units[
             np.argmin(costs([start(labels, unit) for unit in units]) + ODDS_AGAINST_NEW_UNIT * (np.array(units) != 1))
         ]
+    elif not in_target.any():
+        # With no label of its own, the target is taken to stray like any source, as the calibration assumes.
+        prior["target_offset"] = prior["source_offset"]
     starts = [start(labels, unit, warps=True), start(labels, unit)]
     if isinstance(views.source, Spectrum):
         starts[1].centre.update({name: np.asarray(centre) for name, (centre, _) in LINEAR_SPECTRUM_PRIOR.items()})

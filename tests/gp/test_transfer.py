@@ -46,6 +46,13 @@ def test_each_source_keeps_its_own_offset():
     assert last - first == pytest.approx(4, abs=0.3)
 
 
+def test_intervals_for_an_unseen_domain_follow_how_much_the_sources_differ():
+    problem, domain = shifted(target=signal, labels=0, unlabelled=0), np.arange(180) % 6
+    alike, apart = (DINORegressor(random_state=0).fit(problem.x, problem.y + gap * domain, domain) for gap in (0, 1))
+    assert np.diff(alike.predict_interval(problem.x_test), axis=0).mean() < 1.5
+    assert np.diff(apart.predict_interval(problem.x_test), axis=0).mean() > 4
+
+
 def test_past_the_exact_limit_the_solver_switches_by_itself():
     problem = shifted(sources=600)
     exact, sparse = (DINORegressor(max_exact_rows=limit, random_state=0).fit(*problem.train) for limit in (6000, 300))
