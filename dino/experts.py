@@ -13,7 +13,7 @@ from dino.warp import LabelMap
 from shift_core.folds import assign_folds, validation_scheme
 from shift_core.model_file import storable
 from shift_core.rows import HeldOut, Prediction, Rows, nested_sample
-from shift_core.stacking import blend
+from shift_core.stacking import Weights, blend, with_say
 from shift_core.types import Params
 
 MAX_CHECKED_ROWS = 1000
@@ -28,7 +28,7 @@ class Hypothesis(NamedTuple):
     params: Params
     labels: LabelMap
     uses: np.ndarray
-    weight: float = 1.0
+    weights: Weights = Weights()
 
 
 @storable
@@ -39,7 +39,7 @@ class Expert:
     posterior: Posterior
     labels: LabelMap
     typical_variance: np.ndarray
-    weight: float
+    weights: Weights
 
     def mean(self, x: np.ndarray, domain: np.ndarray) -> np.ndarray:
         return self.labels.moments(self.posterior.mean(x, domain), self.typical_variance)[0]
@@ -51,21 +51,28 @@ class Expert:
         return Prediction(self.labels.moments(mean, self.typical_variance)[0], self.labels.moments(mean, variance)[1])
 
 
-def mix(experts: list[Expert], predictions: list[Prediction]) -> Prediction:
-    return blend(np.array([expert.weight for expert in experts]), predictions)
+def mixed_mean(experts: list[Expert], x: np.ndarray, domain: np.ndarray) -> np.ndarray:
+    return np.sum([weight * expert.mean(x, domain) for expert, weight in _consulted(experts, domain)], axis=0)
+
+
+def mixed_prediction(experts: list[Expert], x: np.ndarray, domain: np.ndarray) -> Prediction:
+    return blend([(expert.predict(x, domain), weight) for expert, weight in _consulted(experts, domain)])
 
 
 def mixed_covariance(experts: list[Expert], x: np.ndarray, domain: np.ndarray) -> np.ndarray:
     """`(rows, rows, outputs)`, with noise. A warped expert keeps its GP's correlations."""
-    predictions = [expert.predict(x, domain) for expert in experts]
-    overall = mix(experts, predictions).mean
+    overall = mixed_mean(experts, x, domain)
     total = np.zeros((len(x), *overall.shape))
-    for expert, (mean, std) in zip(experts, predictions, strict=True):
-        covariance, noise = expert.posterior.joint(x, domain)
+    for expert, weight in _consulted(experts, domain):
+        (mean, std), (covariance, noise) = expert.predict(x, domain), expert.posterior.joint(x, domain)
         np.fill_diagonal(covariance, np.maximum(covariance.diagonal(), 0) + noise)
-        stretch, gap = std / np.sqrt(covariance.diagonal())[:, None], mean - overall
-        total += expert.weight * (covariance[..., None] * stretch[:, None] * stretch + gap[:, None] * gap)
+        stretch, gap = std * np.sqrt(weight / covariance.diagonal()[:, None]), np.sqrt(weight) * (mean - overall)
+        total += covariance[..., None] * stretch[:, None] * stretch + gap[:, None] * gap
     return total
+
+
+def _consulted(experts: list[Expert], domain: np.ndarray) -> list[tuple[Expert, np.ndarray]]:
+    return with_say(((expert, expert.weights) for expert in experts), domain)
 
 
 def fit_experts(
@@ -75,7 +82,7 @@ def fit_experts(
     common = np.logical_and.reduce([hypothesis.uses for hypothesis in hypotheses])
     checked, fold = _rows_to_check(rows, common, max_exact_rows, rng)
     experts, predictions = [], []
-    for covariance, params, labels, uses, weight in hypotheses:
+    for covariance, params, labels, uses, weights in hypotheses:
         own = _target_last(rows, np.flatnonzero(uses))
         modelled = rows._replace(y=labels.forward(np.where(uses[:, None], rows.y, labels.centre)))
         posterior = condition(covariance, params, modelled.take(own), max_exact_rows, rng)
@@ -90,9 +97,9 @@ def fit_experts(
             order = np.argsort(own)
             residuals, variance = held_out_residuals(exact, order[np.searchsorted(own, checked, sorter=order)], fold)
             mean = modelled.y[checked] - residuals
-        experts.append(Expert(posterior, labels, np.median(variance, keepdims=True), float(weight)))
-        predictions.append(experts[-1].restore(mean, variance))
-    return experts, HeldOut(checked, *mix(experts, predictions))
+        experts.append(Expert(posterior, labels, np.median(variance, keepdims=True), weights))
+        predictions.append((experts[-1].restore(mean, variance), weights.of(rows.domain[checked])))
+    return experts, HeldOut(checked, *blend(predictions))
 
 
 def _target_last(rows: Rows, positions: np.ndarray) -> np.ndarray:

@@ -14,9 +14,9 @@ from shift_core.base import ShiftEstimator
 from shift_core.folds import validation_scheme
 from shift_core.model_file import storable
 from shift_core.rows import HeldOut, Prediction, Rows
-from shift_core.stacking import blend, steady_weights
+from shift_core.stacking import Weights, blend, discounted_by_error, steady_weights, with_say
 
-PULL_TO_PRIOR = 30.0
+PULL_TO_PRIOR = 100.0
 MIN_WEIGHT = 0.03
 
 
@@ -80,7 +80,7 @@ class ShiftRegressor(ShiftEstimator):
         residuals = np.stack([own.mean - rows.y[shared] for own in held_out], axis=-1)
 
         prior = np.array([CANDIDATES[name].prior for name in parts])
-        weights = steady_weights(residuals, rng, prior / prior.sum(), PULL_TO_PRIOR)
+        weights = steady_weights(residuals, rng, discounted_by_error(prior, residuals), PULL_TO_PRIOR)
         weights[weights < min(MIN_WEIGHT, weights.max())] = 0
         weights /= weights.sum()
         self.weights_ = dict(zip(parts, weights.tolist(), strict=True))
@@ -88,7 +88,13 @@ class ShiftRegressor(ShiftEstimator):
         errors = np.sqrt(squared / residuals[..., 0].size) if len(shared) else np.full(len(parts), np.nan)
         self.errors_ = dict(zip(parts, errors.tolist(), strict=True))
         self.parts_ = parts
-        return HeldOut(shared, *blend(weights, held_out))
+        # Weights chosen on the target say nothing about source rows, which go by the prior.
+        for_source = weights
+        if self.validation_ == "target labels":
+            informed = prior * [not name.endswith("_target") for name in parts]
+            for_source = informed / informed.sum() if informed.any() else weights
+        self.shares_ = [Weights(*pair) for pair in zip(weights.tolist(), for_source.tolist(), strict=True)]
+        return HeldOut(shared, *blend(list(zip(held_out, weights, strict=True))))
 
     def _fit_candidates(
         self, rows: Rows, rng: np.random.Generator
@@ -107,14 +113,13 @@ class ShiftRegressor(ShiftEstimator):
         return parts, checks
 
     def _predict(self, x: np.ndarray, domain: np.ndarray) -> Prediction:
-        used = {name: weight for name, weight in self.weights_.items() if weight}
-        return blend(np.array(list(used.values())), [self.parts_[name]._predict(x, domain) for name in used])
+        return blend([(part._predict(x, domain), weight) for part, weight in self._consulted(domain)])
 
     def _predict_mean(self, x: np.ndarray, domain: np.ndarray) -> np.ndarray:
-        return np.sum(
-            [weight * self.parts_[name]._predict_mean(x, domain) for name, weight in self.weights_.items() if weight],
-            axis=0,
-        )
+        return np.sum([weight * part._predict_mean(x, domain) for part, weight in self._consulted(domain)], axis=0)
+
+    def _consulted(self, domain: np.ndarray) -> list[tuple[ShiftEstimator, np.ndarray]]:
+        return with_say(zip(self.parts_.values(), self.shares_, strict=True), domain)
 
 
 def _at(held_out: HeldOut, rows: np.ndarray) -> Prediction:

@@ -1,18 +1,47 @@
 """Weights for blending several predictors."""
 
+from collections.abc import Iterable
+from typing import NamedTuple, TypeVar
+
 import numpy as np
 from scipy.optimize import nnls
 
+from shift_core.domains import TARGET
+from shift_core.model_file import storable
 from shift_core.rows import Prediction
 
 RESAMPLES = 100
+T = TypeVar("T")
 
 
-def blend(weights: np.ndarray, predictions: list[Prediction]) -> Prediction:
+@storable
+class Weights(NamedTuple):
+    """A predictor's share for target rows, and for source rows, where a target-only one has none."""
+
+    target: float = 1.0
+    source: float = 1.0
+
+    def of(self, domain: np.ndarray) -> np.ndarray:
+        return np.where(domain == TARGET, self.target, self.source)[:, None]
+
+
+def with_say(parts: Iterable[tuple[T, Weights]], domain: np.ndarray) -> list[tuple[T, np.ndarray]]:
+    """The parts that count for any of these rows, each with its weights `(rows, 1)`."""
+    return [(part, own) for part, weights in parts if (own := weights.of(domain)).any()]
+
+
+def blend(parts: list[tuple[Prediction, np.ndarray]]) -> Prediction:
     """The mean and spread of a mixture, which widens where its parts disagree."""
-    means, stds = map(np.array, zip(*predictions, strict=True))
-    mean = np.tensordot(weights, means, 1)
-    return Prediction(mean, np.sqrt(np.tensordot(weights, stds**2 + (means - mean) ** 2, 1)))
+    mean = np.sum([weight * own.mean for own, weight in parts], axis=0)
+    variance = np.sum([weight * (own.std**2 + (own.mean - mean) ** 2) for own, weight in parts], axis=0)
+    return Prediction(mean, np.sqrt(variance))
+
+
+def discounted_by_error(prior: np.ndarray, residuals: np.ndarray) -> np.ndarray:
+    """Prior weights divided by each predictor's squared error, so that a clearly poor one keeps little."""
+    squared = np.sum(residuals**2, axis=(0, 1))
+    weights = prior / (squared + 1e-12 * squared.max()) if squared.any() else prior
+    return weights / weights.sum()
 
 
 def steady_weights(

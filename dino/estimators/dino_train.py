@@ -96,13 +96,11 @@ class DINOTrainRegressor(ShiftEstimator):
 
         def apply(own: Any, rows: tuple[np.ndarray, np.ndarray]) -> jax.Array:
             module = self.network_.bind(own | state)
-            return module(
-                module.embed(rows[0]), _role(rows[1]), jax.numpy.asarray(self.basis_[0][:, 0]), self.basis_[1]
-            )
+            return module(module.embed(rows[0]), rows[1], jax.numpy.asarray(self.basis_[0][:, 0]), self.basis_[1])
 
         samples = (sample_rows(np.random.default_rng(0), side, MAX_MMD_ROWS) for side in sides)
         squared_mmd = jax.jit(empirical_mmd_ntk, static_argnums=0)(
-            apply, params, *((x[own], domain[own]) for own in samples)
+            apply, params, *((x[own], _role(domain[own])) for own in samples)
         )
         terms = bound_terms(residuals[sides[0] & labelled], residuals[sides[1] & labelled], squared_mmd, self.alpha_)
         return BoundTerms(*map(float, terms))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dino.experts import Hypothesis, fit_experts, mix, mixed_covariance
+from dino.experts import Hypothesis, fit_experts, mixed_covariance, mixed_mean, mixed_prediction
 from dino.features.pixels import Pooled
 from dino.kernels import KernelFn, NetworkKernel, kernel_for_rows
 from dino.linalg import factorise, float64
@@ -73,7 +73,7 @@ class GaussianProcessEstimator(ShiftEstimator):
                 f"Cannot suggest {n} rows: the pool has {len(x)}, and at most {MAX_POOL_ROWS} are compared."
             )
         pool = np.sort(np.random.default_rng(0).permutation(len(x))[:MAX_POOL_ROWS])
-        posterior = max(self.experts_, key=lambda expert: expert.weight).posterior
+        posterior = max(self.experts_, key=lambda expert: expert.weights.target).posterior
         with float64():
             return pool[most_informative(*posterior.joint(self._featurise(x[pool]), domain[pool]), n)]
 
@@ -90,12 +90,12 @@ class GaussianProcessEstimator(ShiftEstimator):
     def _predict(self, x: np.ndarray, domain: np.ndarray) -> Prediction:
         features = self._featurise(x)
         with float64():
-            return mix(self.experts_, [expert.predict(features, domain) for expert in self.experts_])
+            return mixed_prediction(self.experts_, features, domain)
 
     def _predict_mean(self, x: np.ndarray, domain: np.ndarray) -> np.ndarray:
         features = self._featurise(x)
         with float64():
-            return np.sum([expert.weight * expert.mean(features, domain) for expert in self.experts_], axis=0)
+            return mixed_mean(self.experts_, features, domain)
 
     def _featurise(self, x: np.ndarray) -> np.ndarray:
         return x if self.features_ is None else self.features_(x)

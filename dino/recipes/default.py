@@ -1,6 +1,7 @@
 """The default DINO-INIT: GPs on warped and on plain labels, weighed against one that ignores the source."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import jax
 import numpy as np
@@ -17,6 +18,7 @@ from shift_core.folds import MIN_TARGET_LABELS
 from shift_core.padding import pad_rows
 from shift_core.rows import Rows, target_first_sample
 from shift_core.spectra import Spectrum
+from shift_core.stacking import Weights
 from shift_core.training import History
 from shift_core.types import Params
 
@@ -29,7 +31,7 @@ ODDS_AGAINST_NEW_UNIT = 3.0
 ODDS_AGAINST_UNRELATED = 3.0
 SPECTRUM_PRIOR = {"linear": (1.0, 3.0), "group_scale": (0.0, 1.5), "target_noise": (0.0, 0.7)}
 # Many calibrations are almost exactly linear in the raw spectrum, which is far from the usual start.
-LINEAR_SPECTRUM_PRIOR = {"linear": (3.0, 3.0), "amplitude": (-4.0, 1.0), "noise": (np.log(0.01), 3.0)}
+LINEAR_SPECTRUM_START = {"linear": 3.0, "amplitude": -4.0, "noise": np.log(0.01)}
 DERIVED_VIEW_LOG_SCALE = -3.0
 _FIXED = 1e-6
 _TARGET_SPECIFIC = ("loading", "centring", *(name for name in adaptive.PRIOR if name.startswith("target_")))
@@ -45,76 +47,99 @@ def propose(
 ) -> tuple[list[Hypothesis], History]:
     constants = _constants(views, rows, basis_size or BASIS_SIZE, rng)
     training = rows.take(np.flatnonzero(rows.trainable))
-    y, in_target = training.y, training.in_target
-    adapts = in_target.sum() >= MIN_TARGET_LABELS and not in_target.all()
-    prior = adaptive.PRIOR | warp.PRIOR | (SPECTRUM_PRIOR if isinstance(views.source, Spectrum) else {})
-    shapes = {
-        "group_scale": views.group.max() + 1,
-        "gaussian": covariance.gaussianised,
-        "power": y.shape[1],
-        "gap": y.shape[1],
-    }
-
-    def start(labels: LabelMap, unit: float, warps: bool = False, uses: np.ndarray | bool = True) -> Start:
-        own = {"unit": np.asarray(unit, float), "lowest": labels.lowest}
-        shown = np.where(np.reshape(uses, (-1, 1)), labels.forward(y), np.nan)
-        return start_from(prior if warps else prior | {"power": (1.0, _FIXED)}, shapes, own, shown)
-
-    def costs(starts: list[Start]) -> np.ndarray:
-        return target_costs(covariance, training, judged, constants, starts)
-
-    judged = target_first_sample(rng, in_target, JUDGING_ROWS)
-    labels, unit = LabelMap.fit(y, y[~in_target] if adapts else y), 1.0
-    if adapts:
-        alone = LabelMap.fit(y[in_target], y[in_target])
-        ratio = float(np.mean(alone.scale / labels.scale))
-        units = [1.0, -1.0] + ([ratio, -ratio] if abs(np.log(ratio)) > np.log(2) else [])
-        prior["target_offset"] = (
-            np.log1p(np.mean(((alone.centre - labels.centre) / labels.scale / max(ratio, 1)) ** 2)),
-            1.5,
-        )
-        unit = units[
-            np.argmin(costs([start(labels, unit) for unit in units]) + ODDS_AGAINST_NEW_UNIT * (np.array(units) != 1))
-        ]
-    elif not in_target.any():
-        # With no label of its own, the target is taken to stray like any source, as the calibration assumes.
-        prior["target_offset"] = prior["source_offset"]
-    starts = [start(labels, unit, warps=True), start(labels, unit)]
-    if isinstance(views.source, Spectrum):
-        starts[1].centre.update({name: np.asarray(centre) for name, (centre, _) in LINEAR_SPECTRUM_PRIOR.items()})
-        starts[1].centre["group_scale"][-2:] = DERIVED_VIEW_LOG_SCALE
-    if adapts:
-        starts.append(start(alone, 1.0, uses=in_target))
+    search = _Search(covariance, views, training, constants, target_first_sample(rng, training.in_target, JUDGING_ROWS))
+    starts = search.starts()
     learned, history = learn(Evidence(covariance), training, draw_batches(training, rng), constants, starts, progress)
 
-    params = [constants | own.constants | values for own, values in zip(starts, learned, strict=True)]
-    warped = replace(labels, warp={name: learned[0][name] for name in warp.PRIOR})
-    hypotheses = [
-        Hypothesis(covariance, params[0], warped, rows.trainable, 0.5),
-        Hypothesis(covariance, params[1], labels, rows.trainable, 0.5),
-    ]
-    if len(y) > MAX_ROWS_FOR_AVERAGING:
-        hypotheses = [hypotheses[1]._replace(weight=1.0)]
-    if not adapts:
-        return hypotheses, history
+    params = [constants | start.constants | values for start, values in zip(starts, learned, strict=True)]
+    warped = replace(search.labels, warp={name: learned[0][name] for name in warp.PRIOR})
+    related = [(params[0], warped), (params[1], search.labels)]
+    if len(training.y) > MAX_ROWS_FOR_AVERAGING:
+        del related[0]
+    share = search.share_unrelated(starts[1:], learned[1:]) if search.adapts else 0.0
+    weights = Weights((1 - share) / len(related), 1 / len(related))
+    hypotheses = [Hypothesis(covariance, *own, rows.trainable, weights) for own in related]
+    if share:
+        in_target = rows.trainable & rows.in_target
+        hypotheses.append(Hypothesis(covariance, params[2], search.target_labels, in_target, Weights(share, 0.0)))
+    return hypotheses, history
 
-    related, unrelated = costs(
-        [own._replace(centre=values) for own, values in zip(starts[1:], learned[1:], strict=True)]
-    )
-    # Hyperparameters that were fitted to the target's labels pay their prior cost.
-    related_prior, unrelated_prior = (
-        jax.device_get(prior_cost(learned[n], starts[n].centre, starts[n].width)) for n in (1, 2)
-    )
-    related += sum(related_prior[name] for name in _TARGET_SPECIFIC)
-    unrelated += sum(unrelated_prior.values()) + in_target[judged].sum() * np.log(alone.scale / labels.scale).sum()
-    share = float(expit(related - unrelated - ODDS_AGAINST_UNRELATED))
-    target_only = Hypothesis(covariance, params[2], alone, rows.trainable & rows.in_target)
-    if share < MIN_WEIGHT or share > 1 - MIN_WEIGHT:
-        return (hypotheses if share < MIN_WEIGHT else [target_only]), history
-    return [
-        *(own._replace(weight=(1 - share) * own.weight) for own in hypotheses),
-        target_only._replace(weight=share),
-    ], history
+
+@dataclass(frozen=True)
+class _Search:
+    """The starting points on the labelled `rows`, and the choices made by the likelihood of those at `judged`."""
+
+    covariance: AdaptiveCovariance
+    views: Views
+    rows: Rows
+    constants: Params
+    judged: np.ndarray
+
+    @cached_property
+    def adapts(self) -> bool:
+        return bool(self.rows.in_target.sum() >= MIN_TARGET_LABELS and not self.rows.in_target.all())
+
+    @cached_property
+    def labels(self) -> LabelMap:
+        return LabelMap.fit(self.rows.y, self.rows.y[~self.rows.in_target] if self.adapts else self.rows.y)
+
+    @cached_property
+    def target_labels(self) -> LabelMap:
+        y = self.rows.y[self.rows.in_target]
+        return LabelMap.fit(y, y)
+
+    def starts(self) -> list[Start]:
+        """On warped labels, on plain ones, and if there is a choice to make, on the target's alone."""
+        unit = self._unit() if self.adapts else 1.0
+        warped, plain = self._start(self.labels, unit, warps=True), self._start(self.labels, unit)
+        if isinstance(self.views.source, Spectrum):
+            plain.centre.update({name: np.asarray(centre) for name, centre in LINEAR_SPECTRUM_START.items()})
+            plain.centre["group_scale"][-2:] = DERIVED_VIEW_LOG_SCALE
+        if not self.adapts:
+            return [warped, plain]
+        alone = self._start(self.target_labels, 1.0)
+        alone.labels[~self.rows.in_target] = np.nan
+        return [warped, plain, alone]
+
+    def share_unrelated(self, starts: list[Start], learned: list[Params]) -> float:
+        """The probability of the second, target-only run. What was fitted to the target pays its prior cost."""
+        runs = list(zip(starts, learned, strict=True))
+        related, unrelated = self._costs([start._replace(centre=values) for start, values in runs])
+        priors = [jax.device_get(prior_cost(values, start.centre, start.width)) for start, values in runs]
+        related += sum(priors[0][name] for name in _TARGET_SPECIFIC)
+        rescaling = self.rows.in_target[self.judged].sum() * np.log(self.target_labels.scale / self.labels.scale).sum()
+        unrelated += sum(priors[1].values()) + rescaling
+        share = float(expit(related - unrelated - ODDS_AGAINST_UNRELATED))
+        return share if MIN_WEIGHT <= share <= 1 - MIN_WEIGHT else float(round(share))
+
+    @cached_property
+    def _scale_ratio(self) -> float:
+        return float(np.mean(self.target_labels.scale / self.labels.scale))
+
+    def _unit(self) -> float:
+        """The factor from the source's labels to the target's: one, unless the labels insist."""
+        ratio = self._scale_ratio
+        units = np.array([1, -1, ratio, -ratio] if abs(np.log(ratio)) > np.log(2) else [1.0, -1.0])
+        costs = self._costs([self._start(self.labels, unit) for unit in units])
+        return units[np.argmin(costs + ODDS_AGAINST_NEW_UNIT * (units != 1))]
+
+    def _costs(self, starts: list[Start]) -> np.ndarray:
+        return target_costs(self.covariance, self.rows, self.judged, self.constants, starts)
+
+    def _start(self, labels: LabelMap, unit: float, warps: bool = False) -> Start:
+        prior = adaptive.PRIOR | warp.PRIOR | (SPECTRUM_PRIOR if isinstance(self.views.source, Spectrum) else {})
+        if not warps:
+            prior["power"] = (1.0, _FIXED)
+        if self.adapts:
+            gap = (self.target_labels.centre - self.labels.centre) / self.labels.scale / max(self._scale_ratio, 1)
+            prior["target_offset"] = (np.log1p(np.mean(gap**2)), prior["target_offset"][1])
+        elif not self.rows.in_target.any():
+            # With no label of its own, the target is taken to stray like any source, as the calibration assumes.
+            prior["target_offset"] = prior["source_offset"]
+        shapes: dict[str, int] = dict.fromkeys(warp.PRIOR, self.rows.y.shape[1])
+        shapes |= {"group_scale": self.views.group.max() + 1, "gaussian": self.covariance.gaussianised}
+        constants = {"unit": np.asarray(unit, float), "lowest": labels.lowest}
+        return start_from(prior, shapes, constants, labels.forward(self.rows.y))
 
 
 def _constants(views: Views, rows: Rows, basis_size: int, rng: np.random.Generator) -> Params:

@@ -33,6 +33,13 @@ def test_a_useless_source_does_no_harm_and_an_identical_one_is_pooled(estimator,
     assert np.mean(ours) < 1.05 * np.mean(bound)
 
 
+@pytest.mark.parametrize("estimator", [DINORegressor, ShiftRegressor])
+def test_source_rows_are_still_predicted_from_an_unrelated_source(estimator):
+    problem = shifted(0, SOURCES["unrelated"], signal, labels=40)
+    predicted = estimator(random_state=0).fit(*problem.train).predict(problem.x_test, np.ones(300, int))
+    assert np.corrcoef(predicted, SOURCES["unrelated"](problem.x_test))[0, 1] > 0.9
+
+
 def test_a_target_in_other_units_still_gains_from_the_source():
     problem = shifted(target=lambda x: 5000 + 100 * signal(x))
     assert problem.error(DINORegressor(random_state=0).fit(*problem.train)) < 0.3 * problem.y_test.std()
@@ -82,7 +89,9 @@ def test_labels_that_a_method_must_not_see_change_nothing(train_on, hidden):
 
 def test_any_stax_architecture_fits_and_reloads(tmp_path):
     residual = stax.serial(
-        stax.FanOut(2), stax.parallel(stax.serial(stax.Dense(1), stax.Erf()), stax.Dense(1)), stax.FanInSum()
+        stax.FanOut(2),
+        stax.parallel(stax.serial(stax.Dense(1), stax.Erf(), stax.Dense(1)), stax.Dense(1)),
+        stax.FanInSum(),
     )
     kernel_fn, problem = stax.serial(residual, stax.Dense(1))[2], shifted()
     model = DINORegressor(kernel_fn=kernel_fn, random_state=0).fit(*problem.train)
