@@ -90,9 +90,9 @@ class SCRRegressor(ShiftEstimator):
         x, _ = self._encode(X, None)
         return self.network_.features({name: value[:1] for name, value in self.values_.items()}, self._used(x))[:, 0]
 
-    def _recipe(self, row_axes: int) -> Recipe:
+    def _recipe(self, row_axes: int, rows: int = 0) -> Recipe:
         given = {name: getattr(self, name) for name in _SHORTCUTS if getattr(self, name) is not None}
-        return make_recipe(self.recipe, row_axes, (self.settings or {}) | given)
+        return make_recipe(self.recipe, row_axes, (self.settings or {}) | given, rows)
 
     def _scaling(self, row_axes: int) -> tuple[Scaling, bool]:
         recipe = self._recipe(row_axes)
@@ -103,7 +103,7 @@ class SCRRegressor(ShiftEstimator):
         )
 
     def _fit(self, rows: Rows, rng: np.random.Generator) -> HeldOut:
-        recipe = self._recipe(rows.x.ndim - 1)
+        recipe = self._recipe(rows.x.ndim - 1, int(rows.trainable.sum()))
         self.columns_ = thinned_features(rows.x, self.encoder_, MAX_BANDS) if recipe.model == "wave_mlp" else None
         rows = rows._replace(x=self._used(rows.x))
         options = tuple((name, tuple(v) if isinstance(v, list) else v) for name, v in recipe.model_options.items())

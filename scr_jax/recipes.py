@@ -103,6 +103,8 @@ _DEFAULT: dict[str, Any] = {
     "beta": 0.01,
     "scale_free": True,
 }
+# The default steps grow with the square root of the number of labelled rows, past this many.
+USUAL_ROWS, MAX_STEP_GROWTH = 5000, 6
 # Keyed by the number of axes of one row: tables, windows and images.
 RECIPES: dict[str, dict[int, dict[str, Any]]] = {
     "paper": {1: {}, 2: {"model": "lstnet"}, 3: {"model": "resnet18"}},
@@ -129,12 +131,14 @@ RECIPES: dict[str, dict[int, dict[str, Any]]] = {
 }
 
 
-def make_recipe(name: str, row_axes: int, changes: dict[str, Any]) -> Recipe:
+def make_recipe(name: str, row_axes: int, changes: dict[str, Any], rows: int = 0) -> Recipe:
     """The named recipe with the user's changes, which also take their setting out of the search."""
     known = [entry.name for entry in fields(Recipe)]
     for setting in changes.keys() - set(known):
         raise unknown_name("setting", setting, known)
     recipe = Recipe(**look_up("recipe", name, RECIPES)[row_axes])
+    if recipe.steps:
+        recipe = replace(recipe, steps=int(recipe.steps * min(max(rows / USUAL_ROWS, 1) ** 0.5, MAX_STEP_GROWTH)))
     fixed = set(changes) | (set(NETWORK_SETTINGS) if changes.get("model", recipe.model) != recipe.model else set())
     searched = {
         tuple((key, value) for key, value in candidate.items() if key not in fixed): None

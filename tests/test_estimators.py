@@ -192,6 +192,20 @@ def test_with_metadata_routing_cross_validation_scores_target_rows_only():
     )
 
 
+def test_skadas_splitters():
+    # In a process of its own, because importing skada changes scikit-learn's global settings.
+    script = """
+from sklearn.model_selection import cross_val_score
+from skada.model_selection import SourceTargetShuffleSplit
+from scr_dino import ShiftRegressor
+from tests.problems import shifted
+x, y, domain = shifted(target=lambda x: 5 + x[:, 1], source=lambda x: x[:, 1], labels=40).train
+model, folds = ShiftRegressor(candidates=["ridge_pooled"]), SourceTargetShuffleSplit(2, test_size=0.3, random_state=0)
+assert cross_val_score(model, x, y, cv=folds, params={"sample_domain": domain}, error_score="raise").min() > 0.9
+"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
 def test_new_row_counts_reuse_compiled_code(fitted):
     compilations = []
     jax.monitoring.register_event_duration_secs_listener(lambda event, *_, **__: compilations.append(event))

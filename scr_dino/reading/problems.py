@@ -65,7 +65,7 @@ def read_problem(paths: Sequence[Path], layout: Layout) -> Problem:
         present = [name for name in labels if not unlabelled or sheet.find(name)]
         frame, _ = read_inputs(sheet, inputs + present, layout.spelling, categories)
         frames.append(frame.assign(**{name: _label_values(sheet, frame[name]) for name in present}))
-    table = pd.concat(frames, ignore_index=True)
+    table = pd.concat(frames, ignore_index=True).astype({name: "category" for name in categories if name in inputs})
     return Problem(table[inputs], table[labels], *_domains(sheets, domain, layout.target_domain), domain, ids)
 
 

@@ -144,3 +144,10 @@ def test_a_file_per_domain_matches_columns_by_name_and_may_lack_labels(tmp_path)
     FRAME.rename(columns={"price": "prize"}).to_csv(tmp_path / "new.csv", index=False)
     with pytest.raises(ValueError, match="Did you mean 'prize'"):
         read_problem([tmp_path / "old.csv", tmp_path / "new.csv"], Layout(["price"]))
+
+
+def test_codes_stay_categories_when_files_hold_different_ones(tmp_path):
+    for name, code in (("old", 10), ("new", 20)):
+        (tmp_path / f"{name}.csv").write_text(f"zip,y\n{code},1\n30,2\n")
+    problem = read_problem([tmp_path / "old.csv", tmp_path / "new.csv"], Layout(["y"], categories=["zip"]))
+    assert problem.x.zip.cat.categories.tolist() == ["10", "20", "30"]
