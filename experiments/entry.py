@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Callable
 from importlib import resources
-from logging import WARNING, getLogger
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +39,8 @@ def run_command(main: Callable[[], Any]) -> None:
         if arguments[1:]:
             raise app.UsageError(f"Unexpected arguments: {' '.join(arguments[1:])}")
         logging.get_absl_handler().setFormatter(None)
-        getLogger("jax").setLevel(WARNING)
+        # JAX and orbax chatter at absl's default level.
+        logging.set_verbosity(logging.WARNING)
         return main()
 
     try:

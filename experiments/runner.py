@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from absl import logging
 
 from experiments import pictures, records
 from experiments.datasets import find_dataset
@@ -60,13 +59,8 @@ def run(experiment: Experiment) -> list[Record]:
                     record = key | outcome | {"settings": settings, "versions": records.versions()}
                     records.append(path, record)
                 shutil.rmtree(checkpoints, ignore_errors=True)
-                logging.info(
-                    "%s, %s, seed %d: %s",
-                    task,
-                    method.label,
-                    seed,
-                    outcome.get("error") or f"{outcome['seconds']:.1f} s",
-                )
+                ending = outcome.get("error") or f"{outcome['seconds']:.1f} s"
+                print(f"{task}, {method.label}, seed {seed}: {ending}", file=sys.stderr)
             results.append(record)
         if panels:
             pictures.draw_embeddings(
