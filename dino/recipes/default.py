@@ -136,7 +136,7 @@ class _Search:
         elif not self.rows.in_target.any():
             # With no label of its own, the target is taken to stray like any source, as the calibration assumes.
             prior["target_offset"] = prior["source_offset"]
-        shapes: dict[str, int] = dict.fromkeys(warp.PRIOR, self.rows.y.shape[1])
+        shapes = dict.fromkeys(warp.PRIOR, int(self.rows.y.shape[1]))
         shapes |= {"group_scale": self.views.group.max() + 1, "gaussian": self.covariance.gaussianised}
         constants = {"unit": np.asarray(unit, float), "lowest": labels.lowest}
         return start_from(prior, shapes, constants, labels.forward(self.rows.y))
