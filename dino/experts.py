@@ -12,7 +12,7 @@ from dino.solvers.exact import held_out_residuals, solve_exact
 from dino.warp import LabelMap
 from shift_core.folds import assign_folds, validation_scheme
 from shift_core.model_file import storable
-from shift_core.rows import HeldOut, Prediction, Rows, nested_sample
+from shift_core.rows import HeldOut, Prediction, Rows, nested_sample, positions_in
 from shift_core.stacking import Weights, blend, with_say
 from shift_core.types import Params
 
@@ -94,8 +94,7 @@ def fit_experts(
                 # Cross-validation has a closed form only for the exact solver, so it runs on a sample.
                 own = _target_last(rows, np.union1d(checked, nested_sample(uses, MAX_ROWS_FOR_CHECKS)))
                 exact = solve_exact(covariance, params, modelled.take(own))
-            order = np.argsort(own)
-            residuals, variance = held_out_residuals(exact, order[np.searchsorted(own, checked, sorter=order)], fold)
+            residuals, variance = held_out_residuals(exact, positions_in(own, checked), fold)
             mean = modelled.y[checked] - residuals
         experts.append(Expert(posterior, labels, np.median(variance, keepdims=True), weights))
         predictions.append((experts[-1].restore(mean, variance), weights.of(rows.domain[checked])))

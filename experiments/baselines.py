@@ -12,18 +12,15 @@ from sklearn.multioutput import MultiOutputRegressor
 from dino.features.pixels import Pooled
 from shift_core.domains import TARGET
 from shift_core.inputs import InputEncoder, check_inputs
-
-
-def _labelled(y: np.ndarray) -> np.ndarray:
-    return ~np.isnan(y.reshape(len(y), -1)[:, 0])
+from shift_core.rows import is_labelled
 
 
 class Constant(BaseEstimator):
     """The mean of the target's labels if there are any, and otherwise of all."""
 
     def fit(self, X: Any, y: np.ndarray, sample_domain: Any, validation: Any) -> Self:
-        in_target = _labelled(y) & (sample_domain == TARGET)
-        self.mean_ = y[in_target if in_target.any() else _labelled(y)].mean(axis=0)
+        in_target = is_labelled(y) & (sample_domain == TARGET)
+        self.mean_ = y[in_target if in_target.any() else is_labelled(y)].mean(axis=0)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -50,7 +47,7 @@ class Plain(BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: np.ndarray, sample_domain: Any, validation: Any) -> Self:
-        rows = _labelled(y) & (True if validation is None else ~validation)
+        rows = is_labelled(y) & (True if validation is None else ~validation)
         flag = np.broadcast_to(sample_domain == TARGET, len(y))[rows]
         self.encoder_ = InputEncoder.fit(check_inputs(X[rows]), "standard")
         self.flag_ = 1 / flag.std() if flag.std() else 0.0

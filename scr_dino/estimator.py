@@ -13,7 +13,7 @@ from scr_dino.candidates import CANDIDATES, choose_candidates
 from shift_core.base import ShiftEstimator
 from shift_core.folds import validation_scheme
 from shift_core.model_file import storable
-from shift_core.rows import HeldOut, Prediction, Rows
+from shift_core.rows import HeldOut, Prediction, Rows, positions_in
 from shift_core.stacking import Weights, blend, discounted_by_error, steady_weights, with_say
 
 PULL_TO_PRIOR = 100.0
@@ -123,6 +123,5 @@ class ShiftRegressor(ShiftEstimator):
 
 
 def _at(held_out: HeldOut, rows: np.ndarray) -> Prediction:
-    order = np.argsort(held_out.rows)
-    positions = order[np.searchsorted(held_out.rows, rows, sorter=order)]
+    positions = positions_in(held_out.rows, rows)
     return Prediction(held_out.mean[positions], held_out.std[positions])

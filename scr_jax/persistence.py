@@ -27,8 +27,7 @@ class Persistence:
         """None unless there is one output per series and repeating the last value explains most of it."""
         if rows.x.ndim != 3 or rows.x.shape[2] != rows.y.shape[1] or encoder.is_uint8:
             return None
-        spread = np.divide(1, encoder.gain, out=np.zeros_like(encoder.gain), where=encoder.gain > 0)
-        unit = cls(spread / scaler.scale, (encoder.centre - scaler.centre) / scaler.scale, 1.0)
+        unit = cls(encoder.spread / scaler.scale, (encoder.centre - scaler.centre) / scaler.scale, 1.0)
         y = rows.y[rows.trainable]
         unexplained = np.mean((y - unit.last(rows.x)[rows.trainable]) ** 2)
         if not 0 < unexplained < MAX_UNEXPLAINED_SHARE * y.var(axis=0).mean():

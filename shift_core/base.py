@@ -16,7 +16,7 @@ from shift_core.inputs import InputEncoder, Scaling, check_inputs
 from shift_core.intervals import Calibration
 from shift_core.labels import LabelScaler, check_labels
 from shift_core.model_file import save_model
-from shift_core.rows import HeldOut, Prediction, Rows
+from shift_core.rows import HeldOut, Prediction, Rows, is_labelled
 
 
 class ShiftEstimator(RegressorMixin, BaseEstimator, ABC):
@@ -69,7 +69,7 @@ class ShiftEstimator(RegressorMixin, BaseEstimator, ABC):
         self.domains_ = Domains.fit(sample_domain, self.target_domain, len(X))
         domain = self.domains_.encode(sample_domain, len(X))
         y[~self._visible_labels(domain)] = np.nan
-        labelled = ~np.isnan(y.reshape(len(y), -1)[:, 0])
+        labelled = is_labelled(y)
         held = _check_validation(validation, labelled)
 
         scaling, standardise = self._scaling(X.ndim - 1)
@@ -107,7 +107,7 @@ class ShiftEstimator(RegressorMixin, BaseEstimator, ABC):
         """R² on the labelled rows; given `sample_domain`, on those of the target alone."""
         predicted = self.predict(X, sample_domain=sample_domain)
         y = check_labels(y, len(predicted))
-        scored = ~np.isnan(y.reshape(len(y), -1)[:, 0])
+        scored = is_labelled(y)
         if self.domains_.targets:
             scored &= self.domains_.encode(sample_domain, len(y)) == TARGET
         if not scored.any():

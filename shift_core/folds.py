@@ -7,7 +7,7 @@ import numpy as np
 
 from shift_core.domains import TARGET, Domains
 from shift_core.labels import check_labels
-from shift_core.rows import Rows
+from shift_core.rows import Rows, is_labelled
 
 NEVER = -1
 MIN_TARGET_LABELS = 3
@@ -45,7 +45,7 @@ def target_folds(
     """Splits for scikit-learn's `cv=` that test on labelled target rows only."""
     labels = check_labels(y, len(y)).reshape(len(y), -1)
     domain = Domains.fit(sample_domain, target_domain, len(y)).encode(sample_domain, len(y))
-    available = np.sum((domain == TARGET) & ~np.isnan(labels[:, 0]))
+    available = np.sum((domain == TARGET) & is_labelled(labels))
     if available < n_splits:
         raise ValueError(f"{n_splits} splits need as many labelled target rows, but there are {available}.")
     rows = Rows(labels, labels, domain, np.zeros(len(y), bool))

@@ -68,6 +68,11 @@ class InputEncoder:
         gain[table.n_continuous :] = gain[table.n_continuous :] > 0
         return cls(X.shape[1:], table, False, centre, gain)
 
+    @property
+    def spread(self) -> np.ndarray:
+        """What undoes `gain`; 0 for a constant column."""
+        return np.divide(1, self.gain, out=np.zeros_like(self.gain), where=self.gain > 0)
+
     def transform(self, X: Table, owner: str = "the model") -> np.ndarray:
         if self.table is not None:
             X = self.table.select(X)

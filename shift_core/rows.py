@@ -8,6 +8,11 @@ from shift_core.domains import TARGET
 from shift_core.model_file import storable
 
 
+def is_labelled(y: np.ndarray) -> np.ndarray:
+    """A row is wholly known or wholly NaN, so its first output tells."""
+    return ~np.isnan(y if y.ndim == 1 else y[:, 0])
+
+
 class Rows(NamedTuple):
     """Inputs, labels `(n, outputs)` with NaN where unknown, domain codes, and which rows only validate."""
 
@@ -18,7 +23,7 @@ class Rows(NamedTuple):
 
     @property
     def labelled(self) -> np.ndarray:
-        return ~np.isnan(self.y[:, 0])
+        return is_labelled(self.y)
 
     @property
     def in_target(self) -> np.ndarray:
@@ -67,3 +72,9 @@ def nested_sample(mask: np.ndarray, most: int) -> np.ndarray:
         return np.flatnonzero(mask)
     order = np.random.default_rng(0).permutation(len(mask))
     return np.sort(order[mask[order]][:most])
+
+
+def positions_in(rows: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """Where each of `wanted` stands in `rows`, which need not be sorted."""
+    order = np.argsort(rows)
+    return order[np.searchsorted(rows, wanted, sorter=order)]

@@ -40,8 +40,7 @@ class Spectrum:
             return None
         start = int(np.argmax(runs == sizes.argmax() + 1))
         stop = start + int(sizes.max()) + 1
-        gain = encoder.gain[start:stop]
-        return cls(start, stop, encoder.centre[start:stop], np.divide(1, gain, out=np.zeros_like(gain), where=gain > 0))
+        return cls(start, stop, encoder.centre[start:stop], encoder.spread[start:stop])
 
     def other_features(self, features: int) -> np.ndarray:
         return np.r_[0 : self.start, self.stop : features]

@@ -10,7 +10,7 @@ import pandas as pd
 from scr_dino.reading.dates import looks_like_date, parse_dates
 from scr_dino.reading.numbers import marks_shown, parse_number
 from scr_dino.reading.sheets import Sheet
-from shift_core.columns import GAP_WORDS, as_days, as_numbers, kind_of, refuse_strays
+from shift_core.columns import GAP_WORDS, SECONDS_PER_DAY, as_days, as_numbers, kind_of, refuse_strays
 
 # Enough distinct cells to show a column's spelling; one that breaks it later is still refused by name.
 _SAMPLE_CELLS = 200
@@ -115,6 +115,6 @@ def _as_found(cells: pd.Series) -> pd.Series:
     """Typed cells and plain text. Reading them now lets an error name the file and line."""
     kind = kind_of(cells)
     if kind == "date":
-        seconds = np.round(as_days(cells) * 86_400)
+        seconds = np.round(as_days(cells) * SECONDS_PER_DAY)
         return pd.Series(pd.to_datetime(seconds, unit="s"), cells.index)
     return pd.Series(as_numbers(cells), cells.index) if kind == "number" else cells

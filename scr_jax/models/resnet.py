@@ -11,7 +11,6 @@ from flax import nnx
 
 from shift_core.networks.layers import Mix, no_mix
 
-IMAGENET_WEIGHTS = "timm/resnet18.a1_in1k"
 _IMAGENET_MEAN, _IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 _NORM_PARTS = {"weight": "scale", "bias": "bias", "running_mean": "mean", "running_var": "var"}
 
