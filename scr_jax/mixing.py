@@ -1,5 +1,7 @@
 """Mixup, C-Mixup and k-Mixup as pure functions."""
 
+from functools import cache
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -53,6 +55,7 @@ def transport_partners(first: Array, second: Array) -> jax.Array:
     return jnp.zeros_like(columns).at[rows].set(columns)
 
 
+@cache
 def share_quantiles(concentration: float) -> np.ndarray:
     """Equally likely values of λ ~ Beta(a, a). Choosing among them compiles far quicker than a Beta sampler."""
     return betaincinv(concentration, concentration, (np.arange(SHARES) + 0.5) / SHARES).astype(np.float32)

@@ -82,14 +82,17 @@ class Network:
 
     def predict(self, values: Params, x: np.ndarray) -> np.ndarray:
         """Predictions `(rows, members, outputs)`."""
-        return self._in_blocks(partial(_forward, self, 1, values), x)
+        return self._in_blocks(1, values, x)
 
     def features(self, values: Params, x: np.ndarray) -> np.ndarray:
         """Features `(rows, members, features)`."""
-        return self._in_blocks(partial(_forward, self, 0, values), x)
+        return self._in_blocks(0, values, x)
 
-    def _in_blocks(self, function: Callable[[np.ndarray], jax.Array], x: np.ndarray) -> np.ndarray:
-        return map_blocks(function, x, 512 if x.ndim == 2 else 128)
+    def _in_blocks(self, output: int, values: Params, x: np.ndarray) -> np.ndarray:
+        largest = 512 if x.ndim == 2 else 128
+        if len(x) > largest:
+            values = jax.device_put(values)
+        return map_blocks(partial(_forward, self, output, values), x, largest)
 
 
 @cache

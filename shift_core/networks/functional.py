@@ -12,6 +12,7 @@ import numpy as np
 from flax import nnx
 
 from shift_core.names import look_up
+from shift_core.training import stack_members
 from shift_core.types import Params
 
 Backbones = Mapping[str, Callable[..., nnx.Module]]
@@ -54,7 +55,7 @@ def is_convolutional(module: nnx.Module) -> bool:
 
 def initial_values(build: Callable[[nnx.Rngs], nnx.Module], seeds: np.ndarray) -> tuple[Params, Params]:
     """Parameters and statistics, with a leading axis over the seeds. `build` must be hashable."""
-    return jax.tree.map(lambda *arrays: np.stack(arrays), *(_initial_values(build, seed) for seed in seeds))
+    return stack_members(jax.device_get([_initial_values(build, seed) for seed in seeds]))
 
 
 # It runs once per member, so optimising it would cost far more than it saves.
