@@ -133,7 +133,7 @@ def _prepare(rows: Rows, batches: np.ndarray, constants: Params, starts: list[St
     """Only the rows that some batch uses go to the device, padded to one of a few sizes."""
     used, positions = np.unique(batches, return_inverse=True)
     width = batches.shape[1]
-    padded_width = bucket(width, 32) if width <= BATCH_ROWS else -(-width // 64) * 64
+    padded_width = -(-width // 64) * 64
     used = pad_rows(used, bucket(len(used), 2048 if len(used) > padded_width else padded_width))
     padded = pad_rows(positions.reshape(batches.shape).T, padded_width).T
     data = _Data(rows.x[used], rows.domain[used], padded, np.arange(padded_width) < width, constants)

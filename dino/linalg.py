@@ -67,7 +67,8 @@ def gaussian_cost(covariance: jax.Array, y: jax.Array, log_det_weight: float) ->
 
 
 def _cost_forward(covariance: jax.Array, y: jax.Array, weight: float) -> tuple[jax.Array, tuple[jax.Array, jax.Array]]:
-    lower = jnp.linalg.cholesky(covariance, symmetrize_input=False)
+    # LAPACK is column-major, so the transpose of this symmetric matrix reaches it without a strided copy.
+    lower = jnp.linalg.cholesky(covariance.T, symmetrize_input=False)
     solved = solve(lower, y)
     return 2 * weight * jnp.log(lower.diagonal()).sum() + jnp.sum(y * solved) / 2, (lower, solved)
 

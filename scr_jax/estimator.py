@@ -132,6 +132,10 @@ class SCRRegressor(ShiftEstimator):
         mean = self._levels(x, members.mean(axis=1))
         return Prediction(mean, self.spread_.std(mean, members.var(axis=1) * self._step**2))
 
+    def _upgrade(self, version: int) -> None:
+        if version < 2 and "backbone.wave_frequency" in self.values_:
+            self.values_["backbone.mlp.activation.bend_width"] = np.zeros_like(self.values_["backbone.wave_frequency"])
+
     def _used(self, x: np.ndarray) -> np.ndarray:
         return x if self.columns_ is None else x[:, self.columns_]
 

@@ -76,11 +76,9 @@ class Trainer:
             return np.array([np.mean((y - predicted) ** 2) if len(y) else 0.0 for y, predicted in pairs])
 
         params, statistics = self.network.initialise(rng.integers(2**31, size=len(members)), recipe.weights)
-        for name in NETWORK_SETTINGS:
-            if f"backbone.{name}" in statistics:
-                statistics[f"backbone.{name}"] = np.array(
-                    [getattr(member.recipe, name) for member in members], np.float32
-                )
+        for path in statistics:
+            if (name := path.rpartition(".")[2]) in NETWORK_SETTINGS:
+                statistics[path] = np.array([getattr(member.recipe, name) for member in members], np.float32)
         data, history = self._data(), []
         for number, objective in enumerate(self._stages(recipe, len(members))):
             plan = replace(self._plan(recipe, objective), stream=self._stream if self._streams else None)

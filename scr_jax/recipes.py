@@ -30,6 +30,7 @@ class Recipe:
         term_weights: Weights of other terms, by name.
         wave_frequency: The typical starting frequency of `WaveMLP`'s waves, per standard deviation.
         input_dropout: The share of cells that `WaveMLP` hides in training.
+        bend_width: The span of inputs over which `WaveMLP`'s activation bends; 0 is a ReLU.
         select_by: "mse" or "correlation", on the validation rows.
         candidates: Changes of `TUNABLE` settings among which validation chooses.
     """
@@ -60,6 +61,7 @@ class Recipe:
     term_weights: dict[str, float] = field(default_factory=dict)
     wave_frequency: float = 0.3
     input_dropout: float = 0.0
+    bend_width: float = 0.0
     n_members: int = 1
     select_by: str = "mse"
     candidates: tuple[dict[str, Any], ...] = ()
@@ -88,7 +90,7 @@ _CHOICES = {
     "scaling": ("standard", "minmax", "none"),
 }
 # A backbone that has a variable of one of these names gets the member's value in it.
-NETWORK_SETTINGS = ("wave_frequency", "input_dropout")
+NETWORK_SETTINGS = ("wave_frequency", "input_dropout", "bend_width")
 TUNABLE = ("learning_rate", "weight_decay", "mixed_weight", "bandwidth", "alpha", "beta", *NETWORK_SETTINGS)
 
 _DEFAULT: dict[str, Any] = {

@@ -8,6 +8,7 @@ import pandas as pd
 from sklearn.utils import check_array
 
 from shift_core.model_file import storable
+from shift_core.numerics import reciprocal
 from shift_core.tables import Table, TableEncoder, check_size
 
 Scaling = Literal["standard", "minmax", "none"]
@@ -71,7 +72,7 @@ class InputEncoder:
     @property
     def spread(self) -> np.ndarray:
         """What undoes `gain`; 0 for a constant column."""
-        return np.divide(1, self.gain, out=np.zeros_like(self.gain), where=self.gain > 0)
+        return reciprocal(self.gain)
 
     def transform(self, X: Table, owner: str = "the model") -> np.ndarray:
         if self.table is not None:
@@ -114,5 +115,4 @@ def _centre_and_gain(values: np.ndarray, scaling: Scaling) -> tuple[np.ndarray, 
         trimmed = np.clip(values, *np.quantile(values, [0.005, 0.995], axis=0, method="nearest"))
         centre = trimmed.mean(axis=0)
         spread = np.where(np.ptp(trimmed, axis=0) > 0, trimmed.std(axis=0), values.std(axis=0))
-    varies = (np.ptp(values, axis=0) > 0) & (spread > 0)
-    return centre, np.divide(1.0, spread, out=np.zeros_like(spread), where=varies)
+    return centre, reciprocal(spread * (np.ptp(values, axis=0) > 0))

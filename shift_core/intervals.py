@@ -6,6 +6,7 @@ import numpy as np
 from scipy import optimize, special
 
 from shift_core.model_file import storable
+from shift_core.numerics import reciprocal
 from shift_core.rows import HeldOut
 
 MIN_CONFORMAL_SCORES = 100
@@ -69,8 +70,7 @@ def _variance_parts(mean: np.ndarray, lowest: np.ndarray) -> np.ndarray:
 
 def _fit_parts(parts: np.ndarray, squared_residuals: np.ndarray) -> np.ndarray:
     typical = max(squared_residuals.mean(), 1e-24)
-    size = parts.mean(axis=0)
-    unit = np.divide(1.0, size, out=np.zeros_like(size), where=size > 1e-24)
+    unit = reciprocal(parts.mean(axis=0), 1e-24)
     start = np.log([0.8, 0.2])
 
     def cost(log_share: np.ndarray) -> float:

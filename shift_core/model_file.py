@@ -1,7 +1,8 @@
 """The model file: safetensors arrays plus a JSON description of how they fit together.
 
 Opening one runs no code from it: it can name only classes registered with `storable`. The names
-and fields of those classes are the format, so changing one needs a new version and a migration.
+and fields of those classes are the format, so changing one needs a new version and a migration: a class's
+`_upgrade(version)` method, if it has one, completes an object that was read from an older file.
 """
 
 import dataclasses
@@ -21,7 +22,7 @@ from sklearn.base import BaseEstimator
 from shift_core.files import replacing
 
 FORMAT = "scr-dino"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _CLASSES: dict[str, type] = {}
 T = TypeVar("T", bound=type)
@@ -70,7 +71,7 @@ def load_model(path: str | os.PathLike[str], supplied: Mapping[str, Any]) -> Any
         raise ModelFileError(f"{path} is truncated, damaged or not a model file ({error}).") from error
     if metadata.get("sha256") != _digest(metadata.get("model", ""), arrays):
         raise ModelFileError(f"{path} is damaged: its checksum does not match its contents.")
-    return _rebuild(json.loads(metadata["model"]), arrays, supplied)
+    return _rebuild(json.loads(metadata["model"]), arrays, supplied, int(metadata["version"]))
 
 
 def _digest(description: str, arrays: Mapping[str, np.ndarray]) -> str:
@@ -121,9 +122,9 @@ def _fields(value: Any) -> dict[str, Any]:
     return {name: getattr(value, name) for name in names}
 
 
-def _rebuild(node: Any, arrays: Mapping[str, np.ndarray], supplied: Mapping[str, Any]) -> Any:
+def _rebuild(node: Any, arrays: Mapping[str, np.ndarray], supplied: Mapping[str, Any], version: int) -> Any:
     def rebuild(child: Any) -> Any:
-        return _rebuild(child, arrays, supplied)
+        return _rebuild(child, arrays, supplied, version)
 
     match node:
         case {"array": name}:
@@ -151,5 +152,7 @@ def _rebuild(node: Any, arrays: Mapping[str, np.ndarray], supplied: Mapping[str,
             for field, item in values.items():
                 if field.endswith("_") and not field.startswith("_"):
                     setattr(built, field, item)
+            if hasattr(built, "_upgrade"):
+                built._upgrade(version)
             return built
     return node

@@ -46,6 +46,11 @@ def soft_clip(x: Array, limit: float = 3.0) -> Any:
     return inner + xp.sign(x) * xp.log1p(xp.abs(x - inner))
 
 
+def reciprocal(x: np.ndarray, floor: float = 0.0) -> np.ndarray:
+    """1/x, or 0 where x is no more than `floor`, so that a constant feature has no effect."""
+    return np.divide(1.0, x, out=np.zeros_like(x), where=x > floor)
+
+
 def as_float(x: Array) -> jax.Array:
     """Images travel as uint8 and become [0, 1] floats only on the device."""
     return jnp.asarray(x, jnp.float32) / 255 if x.dtype == np.uint8 else jnp.asarray(x)

@@ -5,15 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
+from dino.features.components import SpectrumComponents
 from dino.features.pixels import ImageViews, Pooled
 from shift_core.inputs import InputEncoder
 from shift_core.model_file import storable
-from shift_core.numerics import soft_clip
+from shift_core.numerics import reciprocal, soft_clip
 from shift_core.spectra import Spectrum
 
 MAX_FITTING_ROWS = 4096
 MAX_GAUSSIANISED = 256
 _LEVELS = (np.arange(64) + 0.5) / 64
+# A bare spectrum comes only from files of format 1.
+Source = SpectrumComponents | Spectrum | ImageViews | Pooled | None
 
 
 @storable
@@ -26,7 +29,7 @@ class Views:
     """
 
     columns: np.ndarray
-    source: Spectrum | ImageViews | Pooled | None
+    source: Source
     centre: np.ndarray
     gain: np.ndarray
     group: np.ndarray
@@ -37,14 +40,15 @@ class Views:
     @classmethod
     def fit(cls, x: np.ndarray, encoder: InputEncoder, side: int, keep_grid: bool) -> "Views":
         x = x[:: 1 + len(x) // MAX_FITTING_ROWS]
-        source: Spectrum | ImageViews | Pooled | None
+        source: Source
         if encoder.table is None:
             source = ImageViews(side) if x.ndim == 4 and not keep_grid else Pooled(side)
             columns = origin = np.empty(0, int)
             gaussianised = 0
         else:
-            source = Spectrum.find(x, encoder)
-            columns = np.arange(x.shape[1]) if source is None else source.other_features(x.shape[1])
+            spectrum = Spectrum.find(x, encoder)
+            source = SpectrumComponents.fit(spectrum, x) if spectrum else None
+            columns = spectrum.other_features(x.shape[1]) if spectrum else np.arange(x.shape[1])
             origin = np.unique(encoder.table.origin[columns], return_inverse=True)[1]
             gaussianised = int(np.sum(columns < encoder.table.n_continuous))
             gaussianised *= gaussianised <= MAX_GAUSSIANISED
@@ -58,9 +62,8 @@ class Views:
         weight *= np.sqrt(len(weight) / (first + max(first, 1) * len(views)))
 
         centre = np.concatenate([np.zeros(0), *(view.mean(axis=0) for view in views)])
-        per_feature = isinstance(source, Spectrum)
-        spread = np.concatenate([np.zeros(0), *(_spread(view, per_feature) for view in views)])
-        gain = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 1e-12)
+        # A view's features share one scale, or its quiet corners and minor components would be blown up.
+        gain = reciprocal(np.repeat([np.sqrt(view.var(axis=0).mean()) for view in views], sizes), 1e-12)
         knots = (
             np.quantile(soft_clip(x[:, columns[:gaussianised]]), _LEVELS, axis=0).T
             if gaussianised
@@ -81,14 +84,8 @@ class Views:
         return features
 
 
-def _views(source: Spectrum | ImageViews | Pooled | None, x: np.ndarray) -> list[np.ndarray]:
+def _views(source: Source, x: np.ndarray) -> list[np.ndarray]:
     return [] if source is None else [source(x)] if isinstance(source, Pooled) else source(x)
-
-
-def _spread(view: np.ndarray, per_feature: bool) -> np.ndarray:
-    """Bands are standardised one by one; pixels share one scale, or quiet corners would be blown up."""
-    variance = view.var(axis=0)
-    return np.sqrt(variance if per_feature else np.full_like(variance, variance.mean()))
 
 
 def _correction(knots: np.ndarray) -> np.ndarray:

@@ -12,12 +12,12 @@ from dino.covariances import adaptive
 from dino.covariances.adaptive import AdaptiveCovariance
 from dino.evidence import Evidence, Start, draw_batches, learn, prior_cost, start_from, target_costs
 from dino.experts import Hypothesis
+from dino.features.components import SpectrumComponents
 from dino.features.views import Views
 from dino.warp import LabelMap
 from shift_core.folds import MIN_TARGET_LABELS
 from shift_core.padding import pad_rows
 from shift_core.rows import Rows, target_first_sample
-from shift_core.spectra import Spectrum
 from shift_core.stacking import Weights
 from shift_core.training import History
 from shift_core.types import Params
@@ -92,7 +92,7 @@ class _Search:
         """On warped labels, on plain ones, and if there is a choice to make, on the target's alone."""
         unit = self._unit() if self.adapts else 1.0
         warped, plain = self._start(self.labels, unit, warps=True), self._start(self.labels, unit)
-        if isinstance(self.views.source, Spectrum):
+        if isinstance(self.views.source, SpectrumComponents):
             plain.centre.update({name: np.asarray(centre) for name, centre in LINEAR_SPECTRUM_START.items()})
             plain.centre["group_scale"][-2:] = DERIVED_VIEW_LOG_SCALE
         if not self.adapts:
@@ -127,7 +127,7 @@ class _Search:
         return target_costs(self.covariance, self.rows, self.judged, self.constants, starts)
 
     def _start(self, labels: LabelMap, unit: float, warps: bool = False) -> Start:
-        prior = adaptive.PRIOR | warp.PRIOR | (SPECTRUM_PRIOR if isinstance(self.views.source, Spectrum) else {})
+        prior = adaptive.PRIOR | warp.PRIOR | (SPECTRUM_PRIOR if isinstance(self.views.source, SpectrumComponents) else {})
         if not warps:
             prior["power"] = (1.0, _FIXED)
         if self.adapts:

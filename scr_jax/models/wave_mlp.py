@@ -14,11 +14,21 @@ MAX_WAVES_PER_COLUMN, MAX_WAVES = 16, 256
 MAX_CURVES_PER_COLUMN, MAX_CURVES = 3, 128
 
 
+class BentRelu(nnx.Module):
+    """A ReLU at width 0, and close to SiLU at width 5 for a fraction of its cost."""
+
+    def __init__(self) -> None:
+        self.bend_width = nnx.Variable(jnp.zeros(()))
+
+    def __call__(self, x: jax.Array) -> jax.Array:
+        return x * jnp.clip(x * (1 / jnp.maximum(self.bend_width[...], 1e-12)) + 0.5, 0, 1)
+
+
 class WaveMLP(nnx.Module):
     """An MLP on softly clipped columns and on a few learned curves of each, which let it fit sharp effects.
 
-    A curve is a sum of waves. `wave_frequency` and `input_dropout` are variables that are not trained,
-    so that members of one compiled ensemble can differ in them.
+    A curve is a sum of waves. `wave_frequency`, `input_dropout` and `bend_width` are variables that are
+    not trained, so that members of one compiled ensemble can differ in them.
     """
 
     def __init__(self, input_shape: tuple[int, ...], rngs: nnx.Rngs, widths: tuple[int, ...] = (64, 64, 64)) -> None:
@@ -30,7 +40,7 @@ class WaveMLP(nnx.Module):
         self.rate = nnx.Param(jax.random.normal(rngs.params(), (waves, columns)))
         self.phase = nnx.Param(jax.random.uniform(rngs.params(), (waves, columns)))
         self.kernel = nnx.Param(jax.random.normal(rngs.params(), (curves, waves, columns)) / waves**0.5)
-        self.mlp = MLP((columns * (1 + curves),), rngs, widths, nnx.relu)
+        self.mlp = MLP((columns * (1 + curves),), rngs, widths, BentRelu())
         self.rngs, self.deterministic = rngs.fork(), False
 
     def __call__(self, x: jax.Array, mix: Mix = no_mix) -> jax.Array:

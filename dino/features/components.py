@@ -1,0 +1,34 @@
+"""A spectrum's views as their leading principal components."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import svd
+
+from shift_core.model_file import storable
+from shift_core.numerics import reciprocal
+from shift_core.spectra import Spectrum
+
+MAX_COMPONENTS = 40
+
+
+@storable
+@dataclass(frozen=True)
+class SpectrumComponents:
+    """Bands are standardised and rotated but not whitened, so a few numbers keep the distances between rows."""
+
+    spectrum: Spectrum
+    axes: list[np.ndarray]
+
+    @classmethod
+    def fit(cls, spectrum: Spectrum, x: np.ndarray) -> "SpectrumComponents":
+        return cls(spectrum, [_axes(view) for view in spectrum(x)])
+
+    def __call__(self, x: np.ndarray) -> list[np.ndarray]:
+        return [view @ axes for view, axes in zip(self.spectrum(x), self.axes, strict=True)]
+
+
+def _axes(view: np.ndarray) -> np.ndarray:
+    gain = reciprocal(view.std(axis=0), 1e-12)
+    directions = svd((view - view.mean(axis=0)) * gain, full_matrices=False)[2]
+    return gain[:, None] * directions[:MAX_COMPONENTS].T
