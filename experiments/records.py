@@ -59,6 +59,16 @@ def read(paths: Iterable[Path]) -> list[Record]:
     return records
 
 
+def newest(found: list[Record]) -> list[Record]:
+    """Without the results of an older source code, where the same method and settings were run again."""
+
+    def run(record: Record) -> str:
+        return json.dumps([record["dataset"], record["method"], record["settings"]], sort_keys=True)
+
+    latest = {run(record): record["settings_id"] for record in found}
+    return [record for record in found if record["settings_id"] == latest[run(record)]]
+
+
 def settings_id(settings: dict[str, Any]) -> str:
     """Covers the source code too, so that an edited loss is never reported with its old results."""
     return hashlib.sha256(json.dumps([settings, _code_digest()], sort_keys=True).encode()).hexdigest()[:10]

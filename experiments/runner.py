@@ -38,35 +38,59 @@ def run(experiment: Experiment) -> list[Record]:
     """The records of exactly these settings, whether new or found. A diverged run has an `error` and no metrics."""
     available = find_dataset(experiment.dataset)(experiment.request)
     tasks = {name: look_up("task", name, available) for name in experiment.tasks or available}
-    path = records.records_path(experiment.output_dir, experiment.dataset)
     results = []
     for (task, make_split), seed in product(tasks.items(), experiment.seeds):
         split = make_split(np.random.default_rng([seed, zlib.crc32(task.encode())]))
-        data_id, panels = records.data_id(split), {}
-        for method in experiment.methods:
-            settings = {"arguments": method.arguments, "split": asdict(experiment.request) | {"data_dir": None}}
-            key = {"dataset": experiment.dataset, "task": task, "method": method.label, "seed": seed}
-            key |= {"settings_id": records.settings_id(settings), "data_id": data_id}
-            run_name = records.file_name("-".join(map(str, key.values())))
-            picture = None
-            if experiment.tsne and seed == experiment.seeds[0] and "method" in method.arguments:
-                picture = panels[method.label] = experiment.output_dir / "tsne" / f"{run_name}.npy"
-            record = next((found for found in records.read([path]) if key.items() <= found.items()), None)
-            if record is None or (picture and not picture.exists()):
-                checkpoints = experiment.output_dir / "checkpoints" / run_name
-                outcome = _trial(method, split, seed, checkpoints, picture)
-                if record is None:
-                    record = key | outcome | {"settings": settings, "versions": records.versions()}
-                    records.append(path, record)
-                shutil.rmtree(checkpoints, ignore_errors=True)
-                ending = outcome.get("error") or f"{outcome['seconds']:.1f} s"
-                print(f"{task}, {method.label}, seed {seed}: {ending}", file=sys.stderr)
-            results.append(record)
-        if panels:
-            pictures.draw_embeddings(
-                panels, experiment.output_dir / f"{records.file_name(f'{experiment.dataset}-{task}')}-tsne.png"
-            )
+        common = {"dataset": experiment.dataset, "task": task, "seed": seed, "data_id": records.data_id(split)}
+        runs = [_Run(experiment, method, common) for method in experiment.methods]
+        results += [own.complete(split) for own in runs]
+        if panels := {own.method.label: own.picture for own in runs if own.picture}:
+            name = records.file_name(f"{experiment.dataset}-{task}-tsne.png")
+            pictures.draw_embeddings(panels, experiment.output_dir / name)
     return results
+
+
+@dataclass(frozen=True)
+class _Run:
+    """One method on one split. `common` holds the fields that all records of that split share."""
+
+    experiment: Experiment
+    method: MethodSpec
+    common: Record
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {"arguments": self.method.arguments, "split": asdict(self.experiment.request) | {"data_dir": None}}
+
+    @property
+    def key(self) -> Record:
+        return self.common | {"method": self.method.label, "settings_id": records.settings_id(self.settings)}
+
+    @property
+    def name(self) -> str:
+        return records.file_name("-".join(map(str, self.key.values())))
+
+    @property
+    def picture(self) -> Path | None:
+        is_drawn = self.experiment.tsne and self.common["seed"] == self.experiment.seeds[0]
+        is_scr = "method" in self.method.arguments
+        return self.experiment.output_dir / "tsne" / f"{self.name}.npy" if is_drawn and is_scr else None
+
+    def complete(self, split: Split) -> Record:
+        """The file is read anew each time, since another run may be writing to it."""
+        path, key = records.records_path(self.experiment.output_dir, self.experiment.dataset), self.key
+        record = next((found for found in records.read([path]) if key.items() <= found.items()), None)
+        if record and (self.picture is None or self.picture.exists()):
+            return record
+        checkpoints = self.experiment.output_dir / "checkpoints" / self.name
+        outcome = _trial(self.method, split, key["seed"], checkpoints, self.picture)
+        if record is None:
+            record = key | outcome | {"settings": self.settings, "versions": records.versions()}
+            records.append(path, record)
+        shutil.rmtree(checkpoints, ignore_errors=True)
+        ending = outcome.get("error") or f"{outcome['seconds']:.1f} s"
+        print(f"{key['task']}, {self.method.label}, seed {key['seed']}: {ending}", file=sys.stderr)
+        return record
 
 
 def _trial(method: MethodSpec, split: Split, seed: int, checkpoints: Path, picture: Path | None) -> dict[str, Any]:

@@ -75,6 +75,10 @@ def _cell(scores: pd.Series) -> str:
     known = scores.dropna()
     if known.empty:
         return "–"
-    spread = f" ± {known.std():#.2g}" if np.ptp(known) > 1e-9 * known.abs().max() else ""
+    spread = f" ± {_digits(known.std(), 2)}" if np.ptp(known) > 1e-9 * known.abs().max() else ""
     partial = f" ({len(known)} of {len(scores)})" if len(known) < len(scores) else ""
-    return f"{known.mean():#.4g}{spread}{partial}"
+    return f"{_digits(known.mean(), 4)}{spread}{partial}"
+
+
+def _digits(value: float, count: int) -> str:
+    return f"{value:#.{count}g}".removesuffix(".")

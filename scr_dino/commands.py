@@ -16,6 +16,7 @@ from scr_dino.loading import load
 from scr_dino.reading.problems import Layout, Problem, domain_labels, read_inputs, read_problem
 from scr_dino.reading.sheets import Sheet, read_sheet
 from scr_dino.reading.values import Spelling
+from scr_dino.wording import figure, some_of
 from scr_dino.writing import check_output, write_rows
 from scr_jax import SCRRegressor
 from shift_core.cache import reuse_compiled_code
@@ -47,7 +48,9 @@ def _fit(options: Namespace) -> None:
     model.label_names_, model.domain_column_ = list(problem.y), problem.domain_column
     model.save(options.model)
     if isinstance(model, ShiftRegressor):
-        print(f"Validated on held-out {model.validation_}:\n{model.summary().to_string(float_format='{:.4g}'.format)}")
+        print(f"Validated on held-out {model.validation_}:\n{model.summary().to_string(float_format=figure)}")
+    if not problem.target_labels:
+        print("With no labels from a target, the intervals allow only for as much shift as the training rows show.")
     print(f"Saved {options.model}")
 
 
@@ -64,7 +67,7 @@ def _compare(options: Namespace) -> None:
         progress=sys.stderr.isatty(),
         random_state=options.seed,
     )
-    print(f"{table.to_string(float_format='{:.4g}'.format, na_rep='')}\n\n{table.attrs['verdict']}")
+    print(f"{table.to_string(float_format=figure, na_rep='')}\n\n{table.attrs['verdict']}")
     if options.report:
         print(f"Report: {options.report}")
 
@@ -73,7 +76,8 @@ def _predict(options: Namespace) -> None:
     model, sheet, x, decimal = _model_and_rows(options)
     domain = _row_domains(model, sheet)
     lower, upper = model.predict_interval(x, options.coverage, domain)
-    parts = {"prediction": model.predict(x, domain), "lower": lower, "upper": upper}
+    # Intervals are symmetric, which saves a second pass over the rows.
+    parts = {"prediction": (lower + upper) / 2, "lower": lower, "upper": upper}
     outputs = lower[0].size
     prefixes = [""] if outputs == 1 else [f"{name}_" for name in getattr(model, "label_names_", range(outputs))]
     added = {
@@ -118,13 +122,12 @@ def _problem(options: Namespace) -> Problem:
         _spelling(options),
     )
     problem = read_problem(options.files, layout)
-    labelled = problem.y.notna().all(axis=1)
     summary = (
-        f"Read {len(problem.x):,} rows, {labelled.sum():,} of them labelled, with {problem.x.shape[1]:,} input columns."
+        f"Read {len(problem.x):,} rows, {problem.labelled.sum():,} of them labelled, "
+        f"with {problem.x.shape[1]:,} input columns: {some_of(list(problem.x))}."
     )
     if problem.target_domain is not None:
-        in_target = problem.sample_domain == problem.target_domain
-        rows, labels = np.sum(in_target), np.sum(labelled & in_target)
+        rows, labels = np.sum(problem.sample_domain == problem.target_domain), problem.target_labels
         summary += f" The target, {problem.target_domain!r}, has {rows:,} rows and {labels:,} labels."
     if problem.ignored_ids:
         summary += f" Left out as identifiers: {', '.join(problem.ignored_ids)}."
@@ -142,11 +145,14 @@ def _model_and_rows(options: Namespace) -> tuple[Any, Sheet, pd.DataFrame, str]:
             f"{options.model} was fitted on an array without column names, so it can only be used from Python."
         )
     sheet = read_sheet(options.file, options.sheet, table.names)
-    return (
-        model,
-        sheet,
-        *read_inputs(sheet, table.names, _spelling(options), [table.names[n] for n in table.categories]),
-    )
+    missing = [name for name in table.names if sheet.find(name) is None]
+    if 0 < len(missing) < len(table.names):
+        raise ValueError(
+            f"{options.file} lacks columns that the model was fitted on: {some_of(missing)}. "
+            "Add or rename them, or fit again with --drop."
+        )
+    categories = [table.names[position] for position in table.categories]
+    return model, sheet, *read_inputs(sheet, table.names, _spelling(options), categories)
 
 
 def _row_domains(model: Any, sheet: Sheet) -> np.ndarray | None:

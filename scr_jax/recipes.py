@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
+from scr_jax.terms import TERMS
 from shift_core.base import check_counts
 from shift_core.inputs import Scaling
 from shift_core.names import look_up, unknown_name
@@ -27,7 +28,7 @@ class Recipe:
         mixup_concentration: λ is drawn from Beta(a, a) with this a.
         alpha: The weight of L_std.
         beta: The weight of L_svd.
-        term_weights: Weights of other terms, by name.
+        term_weights: Weights of other terms, by name. A term's name is also a setting of its own.
         wave_frequency: The typical starting frequency of `WaveMLP`'s waves, per standard deviation.
         input_dropout: The share of cells that `WaveMLP` hides in training.
         bend_width: The span of inputs over which `WaveMLP`'s activation bends; 0 is a ReLU.
@@ -80,6 +81,8 @@ class Recipe:
         for name in ("bandwidth", "learning_rate", "mixup_concentration", "mixed_share"):
             if getattr(self, name) is not None and not getattr(self, name) > 0:
                 raise ValueError(f"{name} must be positive; got {getattr(self, name)!r}.")
+        if not isinstance(self.term_weights, dict):
+            raise ValueError(f"term_weights must map terms to weights, like {{'rml': 0.1}}; got {self.term_weights!r}.")
         for name in {name for candidate in self.candidates for name in candidate} - set(TUNABLE):
             raise unknown_name("candidate setting", name, TUNABLE)
 
@@ -135,7 +138,7 @@ RECIPES: dict[str, dict[int, dict[str, Any]]] = {
 
 def make_recipe(name: str, row_axes: int, changes: dict[str, Any], rows: int = 0) -> Recipe:
     """The named recipe with the user's changes, which also take their setting out of the search."""
-    known = [entry.name for entry in fields(Recipe)]
+    known = [*(entry.name for entry in fields(Recipe)), *TERMS]
     for setting in changes.keys() - set(known):
         raise unknown_name("setting", setting, known)
     recipe = Recipe(**look_up("recipe", name, RECIPES)[row_axes])
@@ -150,4 +153,5 @@ def make_recipe(name: str, row_axes: int, changes: dict[str, Any], rows: int = 0
         "candidates": tuple(map(dict, searched)),
         "steps": None if "epochs" in changes else recipe.steps,
     }
-    return replace(recipe, **implied | changes)
+    recipe = replace(recipe, **implied | {key: value for key, value in changes.items() if key not in TERMS})
+    return replace(recipe, term_weights=recipe.term_weights | {key: changes[key] for key in changes.keys() & TERMS})

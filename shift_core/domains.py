@@ -50,6 +50,8 @@ class Domains:
 
 
 def _factorise(sample_domain: Any, rows: int) -> tuple[np.ndarray, list[Any]]:
+    if isinstance(sample_domain, str):
+        raise ValueError(f"sample_domain takes a label for each row, like table[{sample_domain!r}], not a name.")
     labels = np.asarray(sample_domain, dtype=None if hasattr(sample_domain, "dtype") else object)
     if labels.shape != (rows,):
         raise ValueError(f"sample_domain has shape {labels.shape}, but X has {rows} rows: expected ({rows},).")

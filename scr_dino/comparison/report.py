@@ -9,6 +9,7 @@ import pandas as pd
 from scr_dino.comparison import charts
 from scr_dino.comparison.shift import Shift
 from scr_dino.comparison.trials import BLEND, Study, Trials
+from scr_dino.wording import figure
 from shift_core.files import replacing
 
 MAX_COLUMNS_SHOWN, MAX_OUTPUTS_SHOWN = 12, 6
@@ -31,9 +32,7 @@ def write_report(
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("scr_dino"), autoescape=True, undefined=jinja2.StrictUndefined
     )
-    templates.filters["figure"] = lambda value: (
-        np.format_float_positional(value, 4, fractional=False, trim="-") if 1e-4 < abs(value) < 1e9 else f"{value:.4g}"
-    )
+    templates.filters["figure"] = figure
     page = templates.get_template("report.html").render(
         study=study,
         trials=trials,

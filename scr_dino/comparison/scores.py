@@ -37,13 +37,13 @@ def verdict(trials: Trials, scheme: Scheme, rng: np.random.Generator) -> str:
 
     def against(rival: str, described: str) -> tuple[int, str]:
         ours, theirs = (rmse(trials.y, trials.predictions[name]) for name in (BLEND, rival))
-        low, high = np.quantile(resampled[BLEND] - resampled[rival], [0.025, 0.975])
-        change = ours / theirs - 1 if theirs else 0.0
-        if low <= 0 <= high or abs(change) < NEGLIGIBLE_CHANGE:
-            return 0, f"not clearly different from {described}"
-        return (
-            (1, f"{-change:.0%} lower than {described}") if high < 0 else (-1, f"{change:.0%} higher than {described}")
-        )
+        if not theirs or abs(change := ours / theirs - 1) < NEGLIGIBLE_CHANGE:
+            return 0, f"about the same as {described}"
+        low, high = np.quantile(resampled[BLEND] / resampled[rival] - 1, [0.025, 0.975])
+        text = f"{abs(change):.0%} {'lower' if change < 0 else 'higher'} than {described}"
+        if low <= 0 <= high:
+            return 0, f"{text} (which may be chance: the 95% range is {low:+.0%} to {high:+.0%})"
+        return 1 if high < 0 else -1, text
 
     if TARGET_ONLY not in trials.predictions:
         held = "domains" if scheme == "domains" else "rows"
@@ -52,9 +52,10 @@ def verdict(trials: Trials, scheme: Scheme, rng: np.random.Generator) -> str:
             f"the error is {against(CONSTANT, 'that of always predicting the mean')[1]}."
         )
     sign, target_text = against(TARGET_ONLY, "with the new data alone")
-    opening = {1: "The old data helped", 0: "The old data made no clear difference", -1: "The old data did harm"}[sign]
+    effect = {1: "helped", 0: f"made no clear difference on these {len(trials.y):,} labels", -1: "did harm"}[sign]
     return (
-        f"{opening}: using both, the error is {target_text}, and {against(SOURCE_ONLY, 'with the old data alone')[1]}."
+        f"The old data {effect}: using both, the error is {target_text}, "
+        f"and {against(SOURCE_ONLY, 'with the old data alone')[1]}."
     )
 
 

@@ -39,6 +39,14 @@ class Problem(NamedTuple):
     domain_column: str | None
     ignored_ids: list[str]
 
+    @property
+    def labelled(self) -> pd.Series:
+        return self.y.notna().all(axis=1)
+
+    @property
+    def target_labels(self) -> int:
+        return 0 if self.target_domain is None else int(self.labelled[self.sample_domain == self.target_domain].sum())
+
 
 def read_problem(paths: Sequence[Path], layout: Layout) -> Problem:
     """Each file is a domain and the last is the target, unless a domain column says otherwise."""

@@ -53,10 +53,8 @@ class Sheet:
     def column(self, name: str, taken: Iterable[str] = ()) -> str:
         if (found := self.find(name)) is not None:
             return found
-        if (
-            pd.to_numeric(pd.Series(self.header, dtype="string").str.replace(",", "."), errors="coerce").notna().mean()
-            == 1
-        ):
+        header = pd.Series(self.header, dtype="string").str.replace(",", ".")
+        if pd.to_numeric(header, errors="coerce").notna().all():
             raise ValueError(f"{self.path} has no column {name!r}: its first row holds only numbers. Add a header row.")
         spare = self.cells.columns.difference(list(taken), sort=False)
         raise ValueError(f"{self.path}: {unknown_name('column', name, spare if len(spare) else self.cells)}")

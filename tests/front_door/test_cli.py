@@ -89,6 +89,19 @@ def test_suggest_offers_only_unlabelled_target_rows(capsys):
     assert_allclose(pool.area[picked.line - 2], picked.area)
 
 
+def test_predict_names_every_column_that_the_file_lacks(capsys):
+    NEW.drop(columns=["area", "kind"]).to_csv("narrow.csv", index=False)
+    assert main(["predict", "m.model", "narrow.csv"]) == 1
+    assert "fitted on: 'area', 'kind'. Add or rename them, or fit again with --drop." in capsys.readouterr().err
+
+
+def test_fit_lists_its_inputs_and_says_when_intervals_cannot_be_checked(capsys):
+    assert main(["fit", "sales.csv", "--label=price", "--domain=region", "--method=ridge", "--model=r.model"]) == 0
+    printed = capsys.readouterr()
+    assert "input columns: 'area'" in printed.err
+    assert "With no labels from a target" in printed.out
+
+
 def test_several_labels(capsys):
     sales().eval("tax = price / 10").to_csv("two.csv", index=False)
     assert main(["fit", "two.csv", "--label=price,tax", "--method=ridge", "--drop=region", "--model=two.model"]) == 0

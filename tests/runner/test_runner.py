@@ -52,6 +52,21 @@ def test_finished_seeds_are_kept_and_other_settings_stay_apart(experiment):
     assert tables.summarise(records.read([path]), ["rmse"]).seeds.tolist() == ["3", "3", "2", "2"]
 
 
+def test_a_rerun_after_a_change_of_code_supersedes_only_the_same_settings():
+    found = [
+        {"dataset": "d", "method": "m", "settings": {"rows": rows}, "settings_id": name}
+        for rows, name in ((1, "old"), (2, "other"), (1, "new"))
+    ]
+    assert [record["settings_id"] for record in records.newest(found)] == ["other", "new"]
+
+
+def test_a_terms_name_sets_its_weight():
+    model = MethodSpec.parse("ft+rml:paper:rml=0.25", {}).build()
+    assert model._recipe(1).term_weights == {"rml": 0.25}
+    with pytest.raises(ValueError, match="must map terms to weights"):
+        MethodSpec.parse("ft+rml:paper:term_weights=0.25", {})
+
+
 def test_tables_hold_the_mean_and_sd_beside_the_published_figure():
     found = [
         {
@@ -79,7 +94,9 @@ def test_two_runs_share_a_folder_and_the_report_reads_both(tmp_path):
     record = json.loads((tmp_path / "results/diabetes.jsonl").read_text().splitlines()[0])
     assert record["versions"]["numpy"] == np.__version__
     assert record["settings"]["split"]["target_labels"] == 20
-    assert "ridge & 4 & " in command("report", "--format=latex", cwd=tmp_path).stdout
+    table = command("report", "--format=latex", "--methods=ridge", cwd=tmp_path).stdout
+    assert "ridge & 4 & " in table
+    assert "constant" not in table
 
 
 def test_the_signature_command_runs_from_any_folder_on_files_in_the_official_layout(tmp_path):
