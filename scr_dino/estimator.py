@@ -17,6 +17,8 @@ from shift_core.rows import HeldOut, Prediction, Rows, positions_in
 from shift_core.stacking import Weights, blend, discounted_by_error, steady_weights, with_say
 
 PULL_TO_PRIOR = 100.0
+# Rows from outside the target say which candidates are good, but little about the best blend of them.
+PROXY_ERROR_POWER, PROXY_PULL_PER_ROW = 4, 3.0
 MIN_WEIGHT = 0.03
 
 
@@ -80,7 +82,10 @@ class ShiftRegressor(ShiftEstimator):
         residuals = np.stack([own.mean - rows.y[shared] for own in held_out], axis=-1)
 
         prior = np.array([CANDIDATES[name].prior for name in parts])
-        weights = steady_weights(residuals, rng, discounted_by_error(prior, residuals), PULL_TO_PRIOR)
+        power, pull = 1, PULL_TO_PRIOR
+        if not rows.in_target[shared].any():
+            power, pull = PROXY_ERROR_POWER, pull + PROXY_PULL_PER_ROW * len(shared)
+        weights = steady_weights(residuals, rng, discounted_by_error(prior, residuals, power), pull)
         weights[weights < min(MIN_WEIGHT, weights.max())] = 0
         weights /= weights.sum()
         self.weights_ = dict(zip(parts, weights.tolist(), strict=True))

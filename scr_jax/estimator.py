@@ -90,6 +90,12 @@ class SCRRegressor(ShiftEstimator):
         x, _ = self._encode(X, None)
         return self.network_.features({name: value[:1] for name, value in self.values_.items()}, self._used(x))[:, 0]
 
+    def predict_members(self, X: Any) -> np.ndarray:
+        """Each member's own predictions, members first. On a GPU that is many seeds for the time of one."""
+        x, _ = self._encode(X, None)
+        members = self.network_.predict(self.values_, self._used(x)).swapaxes(0, 1)
+        return self.scaler_.restore(self._levels(x, members))
+
     def _recipe(self, row_axes: int, rows: int = 0) -> Recipe:
         given = {name: getattr(self, name) for name in _SHORTCUTS if getattr(self, name) is not None}
         return make_recipe(self.recipe, row_axes, (self.settings or {}) | given, rows)

@@ -122,10 +122,10 @@ RECIPES: dict[str, dict[int, dict[str, Any]]] = {
             "learning_rate": 1e-2,
             "weight_decay": 0.1,
             "candidates": (
-                {"wave_frequency": 0.05, "learning_rate": 3e-3},
+                {"wave_frequency": 0.05, "bend_width": 5.0, "learning_rate": 3e-3},
                 {"wave_frequency": 0.1, "input_dropout": 0.35},
-                {"wave_frequency": 0.08},
-                {"wave_frequency": 0.8},
+                {"wave_frequency": 0.1, "bend_width": 5.0},
+                {"wave_frequency": 0.8, "bend_width": 0.5},
             ),
         },
         2: _DEFAULT

@@ -1,5 +1,6 @@
 """Checking and scaling `X`, whether it is a table, windows or images."""
 
+import tempfile
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -7,10 +8,12 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_array
 
+from shift_core import devices
 from shift_core.model_file import storable
 from shift_core.numerics import reciprocal
 from shift_core.tables import Table, TableEncoder, check_size
 
+# "minmax" is the SCR paper's preparation, in which a gap also takes the mean and sets no flag.
 Scaling = Literal["standard", "minmax", "none"]
 MAX_VALUES_FOR_SCALING = 20_000_000
 _SCAN_ROWS = 1024
@@ -60,7 +63,7 @@ class InputEncoder:
             channels = X[positions[:: len(X) if is_uint8 else stride]].reshape(-1, X.shape[-1]).astype(float)
             return cls(X.shape[1:], None, is_uint8, *_centre_and_gain(channels, "none" if is_uint8 else scaling))
         X = X if len(positions) == len(X) else X.take(positions, axis=0)
-        table = TableEncoder.fit(X)
+        table = TableEncoder.fit(X, flags_gaps=scaling != "minmax")
         features = table.transform(X[::stride])
         if not features.shape[1]:
             raise ValueError("X has no usable column: every one is text that never repeats, like an ID.")
@@ -94,7 +97,14 @@ class InputEncoder:
             return X
         _check_finite(X)
         starts = range(0, len(X), _SCAN_ROWS)
-        return np.concatenate([((X[i : i + _SCAN_ROWS] - self.centre) * self.gain).astype(np.float32) for i in starts])
+        blocks = (((X[i : i + _SCAN_ROWS] - self.centre) * self.gain).astype(np.float32) for i in starts)
+        if 4 * X.size <= devices.HOST_BYTES_TO_COPY:
+            return np.concatenate(list(blocks))
+        # The original may be a memory map that exceeds the memory, so the scaled copy is one too.
+        with tempfile.TemporaryFile() as file:
+            file.writelines(block.tobytes() for block in blocks)
+            file.flush()
+            return np.memmap(file, np.float32, "r", shape=X.shape)
 
 
 def _check_finite(X: np.ndarray) -> None:

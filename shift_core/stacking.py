@@ -37,10 +37,10 @@ def blend(parts: list[tuple[Prediction, np.ndarray]]) -> Prediction:
     return Prediction(mean, np.sqrt(variance))
 
 
-def discounted_by_error(prior: np.ndarray, residuals: np.ndarray) -> np.ndarray:
-    """Prior weights divided by each predictor's squared error, so that a clearly poor one keeps little."""
+def discounted_by_error(prior: np.ndarray, residuals: np.ndarray, power: float) -> np.ndarray:
+    """Prior weights divided by a power of each predictor's squared error, so that a clearly poor one keeps little."""
     squared = np.sum(residuals**2, axis=(0, 1))
-    weights = prior / (squared + 1e-12 * squared.max()) if squared.any() else prior
+    weights = prior / (squared / squared.max() + 1e-12) ** power if squared.any() else prior
     return weights / weights.sum()
 
 

@@ -39,7 +39,8 @@ class TableEncoder:
     gapped: np.ndarray
 
     @classmethod
-    def fit(cls, table: Table) -> "TableEncoder":
+    def fit(cls, table: Table, flags_gaps: bool = True) -> "TableEncoder":
+        """A gap takes the median and sets a flag, or without `flags_gaps` just takes the mean."""
         names = _names(table)
         numbers, cycles, categories = [], {}, {}
         for position, is_plain in enumerate(_plain_columns(table)):
@@ -54,8 +55,9 @@ class TableEncoder:
         positions = np.array(numbers, dtype=int)
         values = _continuous(table, positions, cycles)
         gaps = np.isnan(values)
-        fill = np.ma.median(np.ma.masked_array(values, gaps)[:: max(1, len(values) // 100_000)], axis=0)
-        gapped = np.flatnonzero(gaps.any(axis=0) & ~gaps.all(axis=0))
+        sample = np.ma.masked_array(values, gaps)[:: max(1, len(values) // 100_000)]
+        fill = np.ma.median(sample, axis=0) if flags_gaps else sample.mean(axis=0)
+        gapped = _distinct_gaps(gaps) if flags_gaps else np.empty(0, int)
         return cls(names, positions, cycles, categories, np.ma.filled(fill, 0.0), gapped)
 
     @property
@@ -127,6 +129,13 @@ def _continuous(table: Table, numbers: np.ndarray, cycles: dict[int, list[float]
         where = f"{column.index.name or 'row'} {column.index[row]}"
         raise ValueError(f"Column {column.name!r} contains infinity at {where}. Leave a gap (NaN) instead.")
     return values
+
+
+def _distinct_gaps(gaps: np.ndarray) -> np.ndarray:
+    """Columns that are missing together share one flag, which would otherwise count many times over."""
+    partly = np.flatnonzero(gaps.any(axis=0) & ~gaps.all(axis=0))
+    first = {np.packbits(gaps[:, column]).tobytes(): column for column in partly[::-1]}
+    return np.array(sorted(first.values()), int)
 
 
 def _covered_cycles(days: np.ndarray) -> list[float]:

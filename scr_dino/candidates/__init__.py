@@ -33,7 +33,7 @@ CANDIDATES = {
     "trees_pooled": Candidate(partial(PlainRegressor, "trees"), prior=0.1),
     "trees_residual": Candidate(partial(PlainRegressor, "trees", "residual"), prior=0.05),
     "forest_pooled": Candidate(partial(PlainRegressor, "forest"), prior=0.1),
-    "scr": Candidate(SCRRegressor, prior=0.6, least_seconds=10),
+    "scr": Candidate(SCRRegressor, prior=0.8, least_seconds=10),
     "dino_train": Candidate(DINOTrainRegressor, prior=0.6, least_seconds=30),
 }
 

@@ -21,6 +21,15 @@ def test_gaps_take_the_training_median_and_a_flag():
     assert_array_equal(encode(frame, pd.DataFrame({"a": [None, 5], "empty": np.nan})), [[2, 0, 1], [5, 0, 0]])
 
 
+def test_columns_that_are_missing_together_share_a_flag():
+    frame = pd.DataFrame({"a": [1, None, 2], "b": [4, None, 6], "c": [None, 1, 1]})
+    assert_array_equal(encode(frame)[:, 3:], [[0, 1], [1, 0], [0, 0]])
+
+
+def test_the_papers_scaling_fills_gaps_with_the_mean_and_sets_no_flag():
+    assert_array_equal(encode(pd.DataFrame({"a": [0, None, 1, 8]}), scaling="minmax").T, [[0, 3 / 8, 1 / 8, 1]])
+
+
 def test_text_ignores_case_spacing_ids_and_unseen_words():
     frame = pd.DataFrame({"kind": ["a", "A ", "b", "b", "b", None, None], "id": list("tuvwxyz")})
     assert_array_equal(

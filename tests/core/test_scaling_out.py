@@ -61,10 +61,15 @@ numpy.savez(sys.argv[2], **results())
             assert_allclose(values, expected[name], rtol=5e-3, atol=2e-3, err_msg=name)
 
 
-def test_streaming_from_a_memory_map_equals_training_in_memory(tmp_path, monkeypatch):
+@pytest.mark.parametrize("dtype", [np.uint8, np.float64])
+def test_streaming_from_a_memory_map_equals_training_in_memory(tmp_path, monkeypatch, dtype):
     x, y = blobs(120)
+    x = x.astype(dtype)
     np.save(tmp_path / "x.npy", x)
     model = SCRRegressor(steps=10, random_state=0)
     expected = model.fit(x, y).predict(x)
     monkeypatch.setattr(devices, "fits_on_device", lambda size: False)
-    assert_allclose(model.fit(np.load(tmp_path / "x.npy", mmap_mode="r"), y).predict(x), expected, atol=1e-4)
+    monkeypatch.setattr(devices, "HOST_BYTES_TO_COPY", 0)
+    mapped = np.load(tmp_path / "x.npy", mmap_mode="r")
+    assert_allclose(model.fit(mapped, y).predict(x), expected, atol=1e-4)
+    assert not model.encoder_.transform(mapped).flags.owndata
