@@ -18,6 +18,10 @@ class Table(NamedTuple):
     x_test: np.ndarray
     y_test: np.ndarray
 
+    @property
+    def domain(self) -> np.ndarray:
+        return 1 - 2 * self.marked
+
     def error(self, predicted: np.ndarray) -> float:
         return float(np.sqrt(np.mean((np.ravel(predicted) - self.y_test) ** 2)))
 

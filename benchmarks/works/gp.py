@@ -17,7 +17,7 @@ NOISE = 0.05
 
 def _fit_and_score(table: data.Table) -> Run:
     return lambda: table.error(
-        DINORegressor(random_state=0).fit(table.x, table.y, 1 - 2 * table.marked).predict(table.x_test)
+        DINORegressor(random_state=0).fit(table.x, table.y, table.domain).predict(table.x_test)
     )
 
 

@@ -26,7 +26,7 @@ def _one_row(model: Any, table: data.Table) -> Run:
 def _loaded(model: Any, data_dir: Path) -> Run:
     table = data.wine(data_dir)
     with tempfile.TemporaryDirectory() as folder:
-        model.fit(pd.DataFrame(table.x).add_prefix("c"), table.y, 1 - 2 * table.marked).save(Path(folder, "model"))
+        model.fit(pd.DataFrame(table.x).add_prefix("c"), table.y, table.domain).save(Path(folder, "model"))
         return _one_row(scr_dino.load(Path(folder, "model")), table)
 
 

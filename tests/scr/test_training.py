@@ -78,6 +78,15 @@ def test_the_paper_recipe_is_c_mixup_then_fine_tuning_and_keeps_the_best_epoch()
     )
 
 
+def test_members_are_separate_runs_whose_mean_is_the_prediction():
+    x, y, _ = shifted().train
+    model = SCRRegressor("paper", method="erm", epochs=2, n_members=3, random_state=0).fit(x, y)
+    members = model.predict_members(x)
+    assert members.shape == (3, len(x))
+    assert not np.allclose(members[0], members[1])
+    assert_allclose(members.mean(axis=0), model.predict(x), rtol=1e-5, atol=1e-6)
+
+
 def test_validation_rows_never_train():
     problem = shifted(unlabelled=0)
     validation = np.arange(200) % 8 == 0
