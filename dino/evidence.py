@@ -65,7 +65,8 @@ class Evidence:
         )
         return optax.chain(optax.adam(optax.cosine_decay_schedule(0.15, STEPS, 0.05), b1=0.8, b2=0.95), pace)
 
-    def draw(self, data: _Data, start: Start, key: jax.Array, steps: int) -> Array:
+    @staticmethod
+    def draw(data: _Data, start: Start, key: jax.Array, steps: int) -> Array:
         return data.batches
 
     def terms(self, learned: Params, state: PyTree, data: _Data, start: Start, batch: Array) -> tuple[Terms, PyTree]:

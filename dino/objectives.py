@@ -15,7 +15,7 @@ from shift_core.networks.functional import statistics
 from shift_core.numerics import as_float
 from shift_core.schedules import adamw_cosine
 from shift_core.training import Terms
-from shift_core.types import Array, Params
+from shift_core.types import Array, Params, PyTree
 
 BASIS_ROWS = 8
 
@@ -44,11 +44,21 @@ class Setting(NamedTuple):
 
 
 @dataclass(frozen=True)
-class DINOObjective:
-    """A step's rows are source, labelled target, source basis and target basis, in that order.
+class Sampler:
+    """A step's rows are source, labelled target, source basis and target basis, in that order and these sizes."""
 
-    The basis rows are drawn afresh each step, and also stand for their domains in the MMD.
-    """
+    sizes: tuple[int, int, int, int]
+
+    def __call__(self, data: PyTree, setting: Setting, key: jax.Array, steps: int) -> tuple[jax.Array, jax.Array]:
+        step_key, *keys = jax.random.split(key, 5)
+        pools = setting.source, setting.labelled_target, setting.source, setting.target
+        rows = [pool.draw(key, steps, size) for pool, key, size in zip(pools, keys, self.sizes, strict=True)]
+        return jnp.concatenate(rows, axis=1), jax.random.split(step_key, steps)
+
+
+@dataclass(frozen=True)
+class DINOObjective:
+    """The basis rows are drawn afresh each step, and also stand for their domains in the MMD."""
 
     network: FiniteNetwork
     source_rows: int
@@ -60,13 +70,10 @@ class DINOObjective:
         adamw = adamw_cosine(setting.learning_rate, setting.weight_decay, setting.steps)
         return optax.chain(optax.clip_by_global_norm(1.0), adamw)
 
-    def draw(
-        self, data: tuple[Array, Array], setting: Setting, key: jax.Array, steps: int
-    ) -> tuple[jax.Array, jax.Array]:
-        step_key, *keys = jax.random.split(key, 5)
-        pools = setting.source, setting.labelled_target, setting.source, setting.target
-        rows = [pool.draw(key, steps, size) for pool, key, size in zip(pools, keys, self._sizes, strict=True)]
-        return jnp.concatenate(rows, axis=1), jax.random.split(step_key, steps)
+    @property
+    def draw(self) -> Sampler:
+        basis = BASIS_ROWS if self.network.informed or self.uses_mmd else 0
+        return Sampler((self.source_rows, self.target_rows, basis, basis * self.has_target))
 
     def terms(
         self,
@@ -79,7 +86,7 @@ class DINOObjective:
         rows, key = draw
         dropout_key, probe_key = jax.random.split(key)
         x, y = as_float(data[0][rows]), data[1][rows]
-        domain = np.repeat([0, TARGET, 0, TARGET], self._sizes)
+        domain = np.repeat([0, TARGET, 0, TARGET], self.draw.sizes)
         labelled = self.source_rows + self.target_rows
 
         module = self.network.bind(params | state, dropout_key)
@@ -100,8 +107,3 @@ class DINOObjective:
             halves = slice(labelled, labelled + BASIS_ROWS), slice(labelled + BASIS_ROWS, None)
             terms["mmd"] = setting.mu / 2 * empirical_mmd_ntk(apply, params, *halves)
         return terms, statistics(module)
-
-    @property
-    def _sizes(self) -> list[int]:
-        basis = BASIS_ROWS if self.network.informed or self.uses_mmd else 0
-        return [self.source_rows, self.target_rows, basis, basis * self.has_target]

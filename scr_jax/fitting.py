@@ -12,9 +12,10 @@ import numpy as np
 from scr_jax.methods import Method
 from scr_jax.mixing import share_quantiles
 from scr_jax.network import Network
-from scr_jax.objectives import Data, Draw, SCRObjective, Setting
+from scr_jax.objectives import SCRObjective
 from scr_jax.optimisers import OPTIMISERS
 from scr_jax.recipes import NETWORK_SETTINGS, Recipe
+from scr_jax.sampling import Data, Draw, Sampler, Setting
 from scr_jax.terms import TERMS
 from shift_core import devices
 from shift_core.checkpoints import Checkpoints
@@ -140,17 +141,15 @@ class Trainer:
             raise ValueError("k-Mixup compares inputs on the device, and these do not fit there.")
         uses_real = not method.partners or method.fine_tunes or bool(method.terms) or not recipe.two_stages
         has_others = bool(method.partners) or method.needs("target")
+        other_rows = math.ceil(min(recipe.mixed_share, 1) * batch_size) * has_others
         last = SCRObjective(
             network=self.network,
             method=method,
             optimiser_name=recipe.optimiser,
-            batch_size=batch_size,
-            other_rows=math.ceil(min(recipe.mixed_share, 1) * batch_size) * has_others,
+            draw=Sampler(method.partners, batch_size, other_rows, recipe.steps is None, domains),
             mix_at=method.mix_at or recipe.mix_at,
             uses_real=uses_real,
             scale_free=recipe.scale_free,
-            by_epoch=recipe.steps is None,
-            domains=domains,
             frozen=(),
             streamed=self._streams,
             mesh=devices.all_devices() if members == 1 else None,
@@ -163,7 +162,7 @@ class Trainer:
     def _plan(self, recipe: Recipe, objective: SCRObjective) -> Plan:
         options = is_convolutional(self.network.outline), "SCR", self.progress, devices.all_devices()
         if recipe.steps is None:
-            return Plan(recipe.epochs, max(1, int(self.rows.trainable.sum()) // objective.batch_size), *options)
+            return Plan(recipe.epochs, max(1, int(self.rows.trainable.sum()) // objective.draw.batch_size), *options)
         return Plan.for_steps(recipe.steps, recipe.steps_per_check, *options)
 
     def _setting(self, member: Member, objective: SCRObjective, plan: Plan, stage: int, size: int) -> Setting:
@@ -177,19 +176,19 @@ class Trainer:
         return Setting(
             rows=pad_rows(own[np.argsort(y[own, 0], kind="stable")], size),
             size=np.asarray(len(own)),
-            domain_rows=pad_rows(own[np.argsort(group, kind="stable")], size) if objective.domains else own[:1],
-            domain_edges=np.searchsorted(np.sort(group), np.arange(objective.domains + 1)),
+            domain_rows=pad_rows(own[np.argsort(group, kind="stable")], size) if objective.draw.domains else own[:1],
+            domain_edges=np.searchsorted(np.sort(group), np.arange(objective.draw.domains + 1)),
             learning_rate=_number((recipe.fine_tuning_rate if stage else None) or recipe.learning_rate),
             weight_decay=_number(recipe.weight_decay),
             steps=_number(plan.steps),
             bandwidth=_number(max(bandwidth, 1e-12)),
             shares=share_quantiles(recipe.mixup_concentration),
-            weights=self._weights(recipe, objective),
+            weights=self._weights(recipe),
         )
 
-    def _weights(self, recipe: Recipe, objective: SCRObjective) -> dict[str, np.ndarray]:
+    def _weights(self, recipe: Recipe) -> dict[str, np.ndarray]:
         weights = {"mse": 1.0, "mixed_mse": recipe.mixed_weight}
-        for name in objective.method.terms:
+        for name in self.method.terms:
             weight = TERMS[name].weight
             weights[name] = getattr(recipe, weight) if isinstance(weight, str) else weight
         for name in recipe.term_weights.keys() - {*weights, *TERMS}:

@@ -16,10 +16,14 @@ from tqdm.auto import tqdm
 from shift_core import devices
 from shift_core.checkpoints import Checkpoints
 from shift_core.model_file import storable
+from shift_core.padding import count_rows
 from shift_core.types import Array, PyTree
 
 Terms = dict[str, Array]
 History = dict[str, np.ndarray]
+# From data, a setting, a key and a number of steps to every random choice of those steps, which is far quicker
+# than one draw a step. It is slow to compile, so objectives whose draws are equal share the compiled code.
+Draw = Callable[[PyTree, PyTree, jax.Array, int], PyTree]
 VALIDATION = "validation"
 
 
@@ -36,8 +40,8 @@ class Objective(Protocol):
 
     def optimiser(self, setting: PyTree) -> optax.GradientTransformation: ...
 
-    def draw(self, data: PyTree, setting: PyTree, key: jax.Array, steps: int) -> PyTree:
-        """Every random choice for `steps` steps, which is far quicker than one draw a step."""
+    @property
+    def draw(self) -> Draw: ...
 
     def terms(self, params: PyTree, state: PyTree, data: PyTree, setting: PyTree, draw: PyTree) -> tuple[Terms, PyTree]:
         """The weighted loss terms of one step, and the next state."""
@@ -104,7 +108,7 @@ def train(
 
     `validate` gives each member's error; without it the last round is kept.
     """
-    count = len(jax.tree.leaves(members.params)[0])
+    count = count_rows(members.params)
     data, settings, members = devices.place((data, settings, members), plan.mesh)
     carry = _Carry(members.params, members.state, _initial_moments(objective, members.params, settings))
     best = members
@@ -121,10 +125,11 @@ def train(
         range(done, plan.rounds), plan.description, plan.rounds, leave=False, disable=hidden, initial=done
     ):
         seeds = np.random.SeedSequence([seed, number]).generate_state(count)
+        draws = _draw(objective.draw, plan.steps_per_round, data, settings, seeds)
         if is_stepwise:
-            carry, terms = _stepwise_round(objective, plan, carry, data, settings, seeds)
+            carry, terms = _stepwise_round(objective, plan, carry, data, settings, draws)
         else:
-            carry, terms = _scanned_round(objective, plan.steps_per_round, plan.mesh, carry, data, settings, seeds)
+            carry, terms = _scanned_round(objective, plan.mesh, carry, data, settings, draws)
         terms = jax.device_get(terms)
         _check_finite(terms, number * plan.steps_per_round)
         record = {name: values.mean(axis=1) for name, values in terms.items()}
@@ -144,7 +149,7 @@ def train(
 
 def over_members(function: Callable[..., PyTree], *trees: PyTree) -> PyTree:
     """`vmap`, except for a lone member, whose unbatched program is quicker."""
-    if len(jax.tree.leaves(trees)[0]) > 1:
+    if count_rows(trees) > 1:
         return jax.vmap(function)(*trees)
     return jax.tree.map(lambda array: array[None], function(*jax.tree.map(lambda array: array[0], trees)))
 
@@ -168,29 +173,20 @@ def _step(objective: Objective, data: PyTree, setting: PyTree, carry: _Carry, dr
     return _Carry(optax.apply_updates(carry.params, updates), state, moments), terms
 
 
-@partial(jax.jit, static_argnums=(0, 1, 2))
+@partial(jax.jit, static_argnums=(0, 1))
+def _draw(draw: Draw, steps: int, data: PyTree, settings: PyTree, seeds: np.ndarray) -> PyTree:
+    return over_members(lambda setting, seed: draw(data, setting, jax.random.key(seed), steps), settings, seeds)
+
+
+@partial(jax.jit, static_argnums=(0, 1))
 def _scanned_round(
-    objective: Objective,
-    steps: int,
-    mesh: Mesh | None,
-    carry: _Carry,
-    data: PyTree,
-    settings: PyTree,
-    seeds: np.ndarray,
+    objective: Objective, mesh: Mesh | None, carry: _Carry, data: PyTree, settings: PyTree, draws: PyTree
 ) -> tuple[_Carry, Terms]:
     def run(carry: _Carry, setting: PyTree, draws: PyTree) -> tuple[_Carry, Terms]:
         return jax.lax.scan(partial(_step, objective, data, setting), carry, draws)
 
-    if len(seeds) > 1:
-        carry, settings, seeds = devices.split((carry, settings, seeds), mesh)
-    return devices.gather(over_members(run, carry, settings, _draw(objective, steps, data, settings, seeds)), mesh)
-
-
-@partial(jax.jit, static_argnums=(0, 1))
-def _draw(objective: Objective, steps: int, data: PyTree, settings: PyTree, seeds: np.ndarray) -> PyTree:
-    return over_members(
-        lambda setting, seed: objective.draw(data, setting, jax.random.key(seed), steps), settings, seeds
-    )
+    each = carry, settings, draws
+    return devices.gather(over_members(run, *(devices.split(each, mesh) if count_rows(draws) > 1 else each)), mesh)
 
 
 @partial(jax.jit, static_argnums=(0, 1))
@@ -201,16 +197,14 @@ def _numbered_step(
 
 
 def _stepwise_round(
-    objective: Objective, plan: Plan, carry: _Carry, data: PyTree, settings: PyTree, seeds: np.ndarray
+    objective: Objective, plan: Plan, carry: _Carry, data: PyTree, settings: PyTree, every_draw: PyTree
 ) -> tuple[_Carry, Terms]:
-    everything = carry, settings, _draw(objective, plan.steps_per_round, data, settings, seeds)
     results = []
-    for member in range(len(seeds)):
-        own, setting, draws = _pick(everything, member)
+    for member in range(count_rows(every_draw)):
+        own, setting, draws = _pick((carry, settings, every_draw), member)
         records = []
-        for number, step_data in enumerate(
-            plan.stream(data, draws) if plan.stream else repeat(data, plan.steps_per_round)
-        ):
+        batches = plan.stream(data, draws) if plan.stream else repeat(data, plan.steps_per_round)
+        for number, step_data in enumerate(batches):
             own, terms = _numbered_step(objective, plan.mesh, own, step_data, setting, draws, number)
             records.append(terms)
         results.append((own, stack_members(records)))

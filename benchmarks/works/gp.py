@@ -16,9 +16,7 @@ NOISE = 0.05
 
 
 def _fit_and_score(table: data.Table) -> Run:
-    return lambda: table.error(
-        DINORegressor(random_state=0).fit(table.x, table.y, table.domain).predict(table.x_test)
-    )
+    return lambda: table.error(DINORegressor(random_state=0).fit(table.x, table.y, table.domain).predict(table.x_test))
 
 
 def default_recipe(data_dir: Path) -> Run:

@@ -127,7 +127,9 @@ class _Search:
         return target_costs(self.covariance, self.rows, self.judged, self.constants, starts)
 
     def _start(self, labels: LabelMap, unit: float, warps: bool = False) -> Start:
-        prior = adaptive.PRIOR | warp.PRIOR | (SPECTRUM_PRIOR if isinstance(self.views.source, SpectrumComponents) else {})
+        prior = (
+            adaptive.PRIOR | warp.PRIOR | (SPECTRUM_PRIOR if isinstance(self.views.source, SpectrumComponents) else {})
+        )
         if not warps:
             prior["power"] = (1.0, _FIXED)
         if self.adapts:
