@@ -1,6 +1,6 @@
 """Cholesky algebra in float64. NumPy arrays stay on the host, where no shape needs compiling."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any
@@ -26,23 +26,21 @@ def float64() -> Iterator[None]:
         yield
 
 
-def factorise(matrix: np.ndarray) -> tuple[np.ndarray, float]:
-    """The lower Cholesky factor, in the memory of `matrix`, and the jitter that it took."""
-    diagonal = matrix.diagonal().copy()
-    if not np.isfinite(matrix.sum()):
-        raise FloatingPointError("The kernel matrix holds NaN or infinity. Check kernel_fn and the inputs' scale.")
+def factorise(build: Callable[[], np.ndarray]) -> tuple[np.ndarray, float]:
+    """The lower Cholesky factor and the jitter that it took. Only lower triangles are read, and written.
+
+    The factor takes the matrix's memory, so a failed attempt calls `build` again.
+    """
     for relative in RELATIVE_JITTERS:
-        jitter = relative * max(float(diagonal.mean()), 1e-12)
-        np.fill_diagonal(matrix, diagonal + jitter)
-        lower, failed = scipy.linalg.lapack.dpotrf(matrix.T, lower=True, clean=False, overwrite_a=True)
-        # LAPACK touched one triangle only: clear the other, or on failure restore this one from it.
-        for row in range(1, len(matrix)):
-            if failed:
-                lower[row, :row] = lower[:row, row]
-            else:
-                lower[:row, row] = 0
+        matrix = build()
+        if not np.isfinite(matrix.sum()):
+            raise FloatingPointError("The kernel matrix holds NaN or infinity. Check kernel_fn and the inputs' scale.")
+        jitter = relative * max(float(matrix.diagonal().mean()), 1e-12)
+        matrix[np.diag_indices_from(matrix)] += jitter
+        upper, failed = scipy.linalg.lapack.dpotrf(matrix.T, lower=False, clean=False, overwrite_a=True)
         if not failed:
-            return lower, jitter
+            return upper.T, jitter
+        del matrix, upper
     raise np.linalg.LinAlgError(
         f"The kernel matrix is not positive definite, even with jitter {jitter:.2g}. Check kernel_fn."
     )

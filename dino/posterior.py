@@ -60,9 +60,12 @@ class Support(_PicklesFieldsOnly):
     @cached_property
     def factor(self) -> tuple[np.ndarray, float]:
         """The Cholesky factor and its jitter."""
-        matrix = self.gram(self.points, self.points)
+        return factorise(self._lower_triangle)
+
+    def _lower_triangle(self) -> np.ndarray:
+        matrix = gram(self.covariance, self._device_params, self.points, self.points, mirror=False)
         matrix[np.diag_indices_from(matrix)] += self.points.noise if self.noisy else 1e-10 * self.points.variance
-        return factorise(matrix)
+        return matrix
 
     @cached_property
     def _device_params(self) -> Params:

@@ -32,6 +32,8 @@ class Recipe:
         wave_frequency: The typical starting frequency of `WaveMLP`'s waves, per standard deviation.
         input_dropout: The share of cells that `WaveMLP` hides in training.
         bend_width: The span of inputs over which `WaveMLP`'s activation bends; 0 is a ReLU.
+        colour: 0 makes `RobustConvNet` see images in grey.
+        image_noise: The most noise that `RobustConvNet` adds in training, relative to an image's contrast.
         select_by: "mse" or "correlation", on the validation rows.
         candidates: Changes of `TUNABLE` settings among which validation chooses.
     """
@@ -63,6 +65,8 @@ class Recipe:
     wave_frequency: float = 0.3
     input_dropout: float = 0.0
     bend_width: float = 0.0
+    colour: float = 1.0
+    image_noise: float = 2.0
     n_members: int = 1
     select_by: str = "mse"
     candidates: tuple[dict[str, Any], ...] = ()
@@ -93,7 +97,7 @@ _CHOICES = {
     "scaling": ("standard", "minmax", "none"),
 }
 # A backbone that has a variable of one of these names gets the member's value in it.
-NETWORK_SETTINGS = ("wave_frequency", "input_dropout", "bend_width")
+NETWORK_SETTINGS = ("wave_frequency", "input_dropout", "bend_width", "colour", "image_noise")
 TUNABLE = ("learning_rate", "weight_decay", "mixed_weight", "bandwidth", "alpha", "beta", *NETWORK_SETTINGS)
 
 _DEFAULT: dict[str, Any] = {
@@ -131,7 +135,14 @@ RECIPES: dict[str, dict[int, dict[str, Any]]] = {
         2: _DEFAULT
         | {"model": "window_mlp", "steps": 1000, "n_members": 8, "learning_rate": 1e-3, "weight_decay": 1.0},
         3: _DEFAULT
-        | {"model": "convnet", "steps": 2000, "batch_size": 64, "learning_rate": 2e-3, "weight_decay": 0.05},
+        | {
+            "model": "robust_convnet",
+            "steps": 2000,
+            "batch_size": 64,
+            "learning_rate": 2e-3,
+            "weight_decay": 0.05,
+            "candidates": ({"colour": 1.0}, {"colour": 0.0}),
+        },
     },
 }
 

@@ -64,7 +64,9 @@ def _run_trials(
     fold = assign_folds(rows, "domains" if by_domain else "rows", TRIAL_FOLDS, rng)
     if fold.max() < 0 and not rows.validation.any():
         return np.full(len(candidates), 1 / len(candidates)), None
-    held = _held_rows(rows, fold, max(fold.max() + 1, 1))
+    folds = 1 if rows.validation.any() else fold.max() + 1
+    # Held-out domains also calibrate the intervals, so all take a turn. Otherwise a small ensemble gets few trials.
+    held = _held_rows(rows, fold, folds if by_domain else min(folds, candidates[0].n_members))
     short = [
         replace(recipe, steps=recipe.steps and max(1, int(TRIAL_STEP_SHARE * recipe.steps))) for recipe in candidates
     ]

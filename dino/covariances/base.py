@@ -44,15 +44,15 @@ def embed_points(covariance: Covariance, params: Params, x: np.ndarray, domain: 
     return Points(list(blocks), np.concatenate(variances)[: len(x)], np.concatenate(noises)[: len(x)])
 
 
-def gram(covariance: Covariance, params: Params, a: Points, b: Points) -> np.ndarray:
-    """The covariance matrix without noise. If `a` is `b`, only half of the blocks are computed."""
-    matrix = np.empty((len(a.noise), len(b.noise)))
+def gram(covariance: Covariance, params: Params, a: Points, b: Points, mirror: bool = True) -> np.ndarray:
+    """The covariance matrix without noise. If `a` is `b`, the blocks above the diagonal are mirrored or left zero."""
+    matrix = np.zeros((len(a.noise), len(b.noise)))
     for i, strip in _strips(covariance, params, a, b):
         for j, block in enumerate(strip):
             rows, columns = (slice(n * size, (n + 1) * size) for n, size in zip((i, j), block.shape, strict=True))
             view = matrix[rows, columns]
             view[:] = np.asarray(block)[: view.shape[0], : view.shape[1]]
-            if a is b and j < i:
+            if mirror and a is b and j < i:
                 matrix[columns, rows] = view.T
     return matrix
 

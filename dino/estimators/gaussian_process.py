@@ -59,7 +59,8 @@ class GaussianProcessEstimator(ShiftEstimator):
         mean, covariance = self.predict(X, sample_domain, return_cov=True)
         rng = np.random.default_rng(random_state)
         per_output = np.moveaxis(np.atleast_3d(covariance), -1, 0)
-        noise = [factorise(matrix.copy())[0] @ rng.standard_normal((len(mean), n_samples)) for matrix in per_output]
+        factors = (np.tril(factorise(matrix.copy)[0]) for matrix in per_output)
+        noise = [lower @ rng.standard_normal((len(mean), n_samples)) for lower in factors]
         return mean[..., None] + np.stack(noise, axis=1).reshape(*mean.shape, n_samples)
 
     def suggest(self, X_pool: Any, n: int = 10) -> np.ndarray:

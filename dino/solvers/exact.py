@@ -29,7 +29,7 @@ def held_out_residuals(
         return weights * variance[:, None], variance
     residuals, variance = np.empty_like(weights), np.empty(len(positions))
     for held in (fold == number for number in np.unique(fold)):
-        precision, _ = factorise(root[:, held].T @ root[:, held])
+        precision, _ = factorise((root[:, held].T @ root[:, held]).copy)
         residuals[held] = solve(precision, weights[held])
         variance[held] = np.sum(whiten(precision, np.eye(len(precision))) ** 2, axis=0)
     return residuals, variance

@@ -24,5 +24,5 @@ def solve_inducing(
         features /= spread
         precision = dsyrk(1.0, features, beta=1.0, c=precision, lower=True, overwrite_c=True)
         projected += features @ (rows.y[part] / spread[:, None])
-    inner, _ = factorise(precision + np.tril(precision, -1).T)
+    inner, _ = factorise(precision.copy)
     return Posterior(support, whiten(support.lower, solve(inner, projected), transposed=True), inner)

@@ -101,8 +101,11 @@ class PlainRegressor(ShiftEstimator):
         return offset + top(x) * (1 if base is None else (domain == TARGET)[:, None])
 
     def _predict(self, x: np.ndarray, domain: np.ndarray) -> Prediction:
-        mean = self._apply(self.base_, self.top_, self._features(x), domain)
+        mean = self._predict_mean(x, domain)
         return Prediction(mean, self.spread_.std(mean))
+
+    def _predict_mean(self, x: np.ndarray, domain: np.ndarray) -> np.ndarray:
+        return self._apply(self.base_, self.top_, self._features(x), domain)
 
     def _features(self, x: np.ndarray) -> np.ndarray:
         return soft_clip(

@@ -3,6 +3,7 @@
 from scr_jax.models.deepdta import DeepDTA
 from scr_jax.models.lstnet import LSTNet
 from scr_jax.models.resnet import ResNet18
+from scr_jax.models.robust_convnet import RobustConvNet
 from scr_jax.models.wave_mlp import WaveMLP
 from scr_jax.models.window_mlp import WindowMLP
 from shift_core.networks.convnet import ConvNet
@@ -14,9 +15,10 @@ MODELS: Backbones = {
     "wave_mlp": WaveMLP,
     "window_mlp": WindowMLP,
     "convnet": ConvNet,
+    "robust_convnet": RobustConvNet,
     "lstnet": LSTNet,
     "deepdta": DeepDTA,
     "resnet18": ResNet18,
 }
 
-__all__ = ["MLP", "MODELS", "ConvNet", "DeepDTA", "LSTNet", "ResNet18", "WaveMLP", "WindowMLP"]
+__all__ = ["MLP", "MODELS", "ConvNet", "DeepDTA", "LSTNet", "ResNet18", "RobustConvNet", "WaveMLP", "WindowMLP"]

@@ -41,10 +41,11 @@ class ConvNet(nnx.Module):
     """Halves the image down to 8x8, then reports how strongly and where each channel responds.
 
     Pooling to positions means that what is learned in one part of the image holds in all of it,
-    which matters when labels are few. Mixing follows the pooling.
+    which matters when labels are few. `layout` further features see the whole 8x8 map, and so can tell
+    shapes apart. Mixing follows the pooling.
     """
 
-    def __init__(self, input_shape: tuple[int, ...], rngs: nnx.Rngs, width: int = 128) -> None:
+    def __init__(self, input_shape: tuple[int, ...], rngs: nnx.Rngs, width: int = 128, layout: int = 0) -> None:
         if len(input_shape) != 3:
             raise ValueError(f"The convolutional network needs images (height, width, channels); got {input_shape}.")
         *sides, colours = input_shape
@@ -53,7 +54,9 @@ class ConvNet(nnx.Module):
         channels = (colours, *_CHANNELS[-max(halvings, 1) :])
         self.layers = nnx.List([Downsample(*sizes, rngs) for sizes in pairwise(channels)])
         self.maps = dense(channels[-1], channels[-1] + _KEYPOINTS, rngs)
-        self.top = dense(colours + (1 + _ATTENDED) * channels[-1] + 2 * _KEYPOINTS, width, rngs)
+        self.top = dense(colours + (1 + _ATTENDED) * channels[-1] + 2 * _KEYPOINTS + layout, width, rngs)
+        cells = math.prod(math.ceil(side / self.pool / 2 ** len(self.layers)) for side in sides)
+        self.layout = dense(cells * channels[-1], layout, rngs) if layout else None
 
     def __call__(self, x: jax.Array, mix: Mix = no_mix) -> jax.Array:
         if self.pool > 1:
@@ -69,4 +72,6 @@ class ConvNet(nnx.Module):
         positions = attention.swapaxes(1, 2) @ grid.reshape(-1, 2).astype(maps.dtype)
         attended = attention[..., :_ATTENDED].swapaxes(1, 2) @ values
         pooled = [colour, values.mean(axis=1), attended.reshape(rows, -1), positions.reshape(rows, -1)]
+        if self.layout:
+            pooled.append(nnx.relu(self.layout(hidden.reshape(rows, -1))))
         return nnx.relu(self.top(mix(jnp.concatenate(pooled, axis=1))))

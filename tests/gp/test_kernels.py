@@ -65,11 +65,11 @@ def test_the_likelihoods_closed_form_gradient_equals_autodiff():
 
 def test_jitter_grows_until_the_matrix_factorises():
     matrix = A @ A.T - 1e-7 * np.eye(7)
-    lower, jitter = factorise(matrix.copy())
+    lower, jitter = factorise(matrix.copy)
     assert 1e-7 < jitter < 1e-4
-    assert_allclose(lower @ lower.T, matrix + jitter * np.eye(7), atol=1e-12)
+    assert_allclose(np.tril(lower) @ np.tril(lower).T, matrix + jitter * np.eye(7), atol=1e-12)
     with pytest.raises(np.linalg.LinAlgError, match="not positive definite"):
-        factorise(-np.eye(3))
+        factorise(lambda: -np.eye(3))
 
 
 def test_empirical_mmd_and_its_gradient_equal_the_gram_form():

@@ -185,3 +185,21 @@ def test_the_default_forecaster_keeps_up_with_a_drifting_series():
 def test_bad_settings_are_named(arguments, message):
     with pytest.raises(ValueError, match=message):
         SCRRegressor(**{"recipe": "paper"} | arguments).fit(*shifted().train[:2])
+
+
+def test_validation_makes_the_image_default_ignore_a_misleading_colour():
+    x, position = blobs(400)
+    held = np.arange(400) >= 300
+    red = np.where(held, 1 - position[:, 0], position[:, 0])[:, None, None]
+    tinted = (x[..., :1] * np.stack([red, 0 * red, 1 - red], axis=-1)).astype(np.uint8)
+    model = SCRRegressor(steps=300, random_state=0).fit(tinted, position[:, 0], validation=held)
+    assert max(model.candidate_shares_, key=lambda pair: pair[1])[0] == {"colour": 0.0}
+    assert_allclose(model.predict(tinted[:5, ..., ::-1]), model.predict(tinted[:5]), atol=1e-4)
+
+
+def test_the_image_default_still_sees_contrast():
+    rng = np.random.default_rng(0)
+    contrast = rng.uniform(0.2, 1, 300)
+    x = (128 + 120 * contrast[:, None, None, None] * rng.choice([-1, 1], (300, 16, 16, 3))).astype(np.uint8)
+    model = SCRRegressor(steps=300, random_state=0).fit(x[:250], contrast[:250])
+    assert model.score(x[250:], contrast[250:]) > 0.8
