@@ -31,10 +31,15 @@ def saved(model, tmp_path_factory):
     return path
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-@pytest.mark.parametrize("name", CASES)
-def test_files_of_every_format_version_still_predict_the_same(version, name):
-    expected = json.loads((SAVED / f"v{version}" / "intervals.json").read_text())[name]
+@pytest.mark.parametrize(
+    ("version", "name", "expected"),
+    [
+        pytest.param(version, name, expected, id=f"v{version}-{name}")
+        for version in range(1, FORMAT_VERSION + 1)
+        for name, expected in json.loads((SAVED / f"v{version}" / "intervals.json").read_text()).items()
+    ],
+)
+def test_files_of_every_format_version_still_predict_the_same(version, name, expected):
     assert_allclose(
         load(SAVED / f"v{version}" / f"{name}.model").predict_interval(CASES[name][1][0][:3]), expected, rtol=1e-3
     )

@@ -30,6 +30,7 @@ CASES = {
     "atgp": (dino.ATGPRegressor(), _table),
     "tl_ntk": (dino.TLNTKRegressor(steps=20), _table),
     "scr": (SCRRegressor(**_narrow, settings={"candidates": ()}), _table),
+    "scr_images": (SCRRegressor(**_narrow, settings={"candidates": (), "model_options": {"width": 8}}), _images),
     "scr_windows": (SCRRegressor(**_narrow), (_walk[:, :-1, None], _walk[:, -1], None)),
 }
 
