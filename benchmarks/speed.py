@@ -34,6 +34,8 @@ WORKS = {
     "scr_paper": Work("scr:paper_recipe", "torch_scr:paper_recipe"),
     "scr_default": Work("scr:default_on_2000_rows", "torch_scr:paper_recipe_on_2000_rows"),
     "dino_default": Work("gp:default_recipe", "torch_gp:pooled"),
+    "dino_7_tables": Work("yardstick:dino_on_tables", "yardstick:peer_on_tables"),
+    "dino_4_spectra": Work("yardstick:dino_on_spectra", "yardstick:peer_on_spectra"),
     "exact_nngp": Work("gp:exact_nngp", "gp:neural_tangents_nngp"),
     "large_gp": Work("gp:large", "torch_gp:sparse"),
     "mmd_ntk": Work("mmd:one_gradient", "mmd:per_example_jacobians"),
@@ -42,7 +44,7 @@ WORKS = {
     "one_row_blend": Work("latency:blend", "latency:lightgbm", units=1000),
     "256_models_in_turn": Work("scr:many_models", "torch_scr:one_of_many_models", peer_factor=256, needs_gpu=True),
     "256_models_vmap": Work("scr:many_models", "torch_scr:many_models", needs_gpu=True),
-    "resnet_step": Work("scr:resnet_steps", "torch_resnet:steps", units=200, needs_gpu=True),
+    "resnet_step": Work("scr:resnet_steps", "torch_resnet:steps", units=1000, needs_gpu=True),
 }
 SECONDS_OF_REPEATS, MAX_REPEATS = 5.0, 5
 

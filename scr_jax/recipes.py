@@ -32,8 +32,7 @@ class Recipe:
         wave_frequency: The typical starting frequency of `WaveMLP`'s waves, per standard deviation.
         input_dropout: The share of cells that `WaveMLP` hides in training.
         bend_width: The span of inputs over which `WaveMLP`'s activation bends; 0 is a ReLU.
-        colour: 0 makes `RobustConvNet` see images in grey.
-        image_noise: The most noise that `RobustConvNet` adds in training, relative to an image's contrast.
+        shape_only: `RobustConvNet` ignores colour, brightness and contrast.
         select_by: "mse" or "correlation", on the validation rows.
         candidates: Changes of `TUNABLE` settings among which validation chooses.
     """
@@ -65,8 +64,7 @@ class Recipe:
     wave_frequency: float = 0.3
     input_dropout: float = 0.0
     bend_width: float = 0.0
-    colour: float = 1.0
-    image_noise: float = 2.0
+    shape_only: bool = False
     n_members: int = 1
     select_by: str = "mse"
     candidates: tuple[dict[str, Any], ...] = ()
@@ -97,7 +95,7 @@ _CHOICES = {
     "scaling": ("standard", "minmax", "none"),
 }
 # A backbone that has a variable of one of these names gets the member's value in it.
-NETWORK_SETTINGS = ("wave_frequency", "input_dropout", "bend_width", "colour", "image_noise")
+NETWORK_SETTINGS = ("wave_frequency", "input_dropout", "bend_width", "shape_only")
 TUNABLE = ("learning_rate", "weight_decay", "mixed_weight", "bandwidth", "alpha", "beta", *NETWORK_SETTINGS)
 
 _DEFAULT: dict[str, Any] = {
@@ -138,10 +136,11 @@ RECIPES: dict[str, dict[int, dict[str, Any]]] = {
         | {
             "model": "robust_convnet",
             "steps": 2000,
+            "steps_per_check": 200,
             "batch_size": 64,
             "learning_rate": 2e-3,
             "weight_decay": 0.05,
-            "candidates": ({"colour": 1.0}, {"colour": 0.0}),
+            "candidates": ({"shape_only": False}, {"shape_only": True}),
         },
     },
 }

@@ -34,12 +34,15 @@ def fit_ensemble(trainer: Trainer, recipe: Recipe, rng: np.random.Generator) -> 
     """Short trials share the members out among the candidates; each member then stops early on its own fold."""
     rows = trainer.rows
     candidates = [replace(recipe, **changes) for changes in recipe.candidates] or [recipe]
-    by_domain = (
-        validation_scheme(rows) == "domains" and not rows.validation.any() and not trainer.method.needs("domains")
-    )
+    # Validation rows from the training domains say nothing about a shift, so the trials then hold out domains.
+    is_familiar = np.isin(rows.domain[rows.validation], rows.domain[rows.trainable]).all()
+    by_domain = validation_scheme(rows) == "domains" and is_familiar and not trainer.method.needs("domains")
+    trials_calibrate = by_domain and not rows.validation.any()
     shares, checked = np.ones(1), None
-    if len(candidates) > 1 or by_domain:
-        shares, checked = _run_trials(trainer, candidates, by_domain, rng)
+    if len(candidates) > 1 or trials_calibrate:
+        shares, checked = _run_trials(
+            _without_validation(trainer) if by_domain else trainer, candidates, by_domain, rng
+        )
 
     positions = (np.arange(recipe.n_members) + 0.5) / recipe.n_members
     chosen = np.searchsorted(np.cumsum(shares), positions)
@@ -49,7 +52,7 @@ def fit_ensemble(trainer: Trainer, recipe: Recipe, rng: np.random.Generator) -> 
         fold = np.where(rows.in_target, assign_folds(rows, "target labels", max(recipe.n_members, 2), rng), fold)
     held = _held_rows(rows, fold, recipe.n_members)
     final = trainer.fit([Member(candidates[number], mask) for number, mask in zip(chosen, held, strict=True)], rng)
-    if checked is None or not by_domain:
+    if checked is None or not trials_calibrate:
         checked = Checked(final.rows, _held_out_mean(final.predictions, final.held))
     in_target = rows.in_target[checked.rows]
     if validation_scheme(rows) == "target labels" and in_target.any():
@@ -75,6 +78,12 @@ def _run_trials(
     means = np.stack([_held_out_mean(own, trials.held[:, : len(held)]) for own in by_candidate], axis=-1)
     shares = steady_weights(means - rows.y[trials.rows][..., None], rng, pull=PULL_TO_EQUAL_SHARES)
     return shares, Checked(trials.rows, means @ shares)
+
+
+def _without_validation(trainer: Trainer) -> Trainer:
+    rows = trainer.rows
+    hidden = np.where(rows.validation[:, None], np.nan, rows.y)
+    return replace(trainer, rows=rows._replace(y=hidden, validation=np.zeros_like(rows.validation)))
 
 
 def _held_rows(rows: Rows, fold: np.ndarray, count: int) -> list[np.ndarray]:

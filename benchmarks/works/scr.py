@@ -28,7 +28,7 @@ def many_models(data_dir: Path, models: int = 256, epochs: int = 10) -> Run:
     return _fit_only(model, table.x, table.y, table.marked)
 
 
-def resnet_steps(data_dir: Path, steps: int = 200, side: int = 224) -> Run:
+def resnet_steps(data_dir: Path, steps: int = 1000, side: int = 224) -> Run:
     """A whole fit, so each step's share of setting up and of moving the images to the device is included."""
     rng = np.random.default_rng(0)
     x, y = rng.integers(256, size=(2048, 64, 64, 3), dtype=np.uint8), rng.random((2048, 2))

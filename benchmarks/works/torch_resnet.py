@@ -27,7 +27,7 @@ class _Block(nn.Module):
         return torch.relu(self.shortcut(x) + self.residual(x))
 
 
-def steps(data_dir: Path, steps: int = 200, side: int = 224) -> Run:
+def steps(data_dir: Path, steps: int = 1000, side: int = 224) -> Run:
     torch.backends.cudnn.benchmark = True
     widths = (64, 64, 64, 128, 128, 256, 256, 512, 512)
     stem = _normed(3, 64, 7, 2), nn.ReLU(), nn.MaxPool2d(3, 2, 1)

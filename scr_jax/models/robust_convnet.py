@@ -7,32 +7,30 @@ from flax import nnx
 from shift_core.networks.convnet import ConvNet
 from shift_core.networks.layers import Mix, no_mix
 
+# Relative to an image's own contrast.
+STRONGEST_NOISE = 2.0
 CLUTTER_SIDES = (3, 10)
 CLUTTER_SHARE = 0.6
 
 
 class RobustConvNet(nnx.Module):
-    """`ConvNet` on images of equal contrast, half of which get noise and smooth clutter in training.
+    """`ConvNet`, with a mode that looks at shapes alone, since colour, lighting and background are what often shift.
 
-    `colour` and `image_noise` are variables that are not trained, so that validation can compare their values.
+    With `shape_only`, images are grey and of equal level and contrast, half of the training images get noise and
+    clutter, and the layout features are on. It is a variable that is not trained, so validation can compare the modes.
     """
 
     def __init__(self, input_shape: tuple[int, ...], rngs: nnx.Rngs, width: int = 128) -> None:
-        self.colour, self.image_noise = nnx.Variable(jnp.ones(())), nnx.Variable(jnp.zeros(()))
-        self.convnet = ConvNet((*input_shape[:-1], input_shape[-1] + 1), rngs, width, layout=width)
+        self.shape_only = nnx.Variable(jnp.zeros(()))
+        self.convnet = ConvNet(input_shape, rngs, width, layout=width)
         self.rngs, self.deterministic = rngs.fork(), False
 
     def __call__(self, x: jax.Array, mix: Mix = no_mix) -> jax.Array:
-        grey = x.mean(axis=-1, keepdims=True)
-        x = grey + self.colour[...] * (x - grey)
-        level = x.mean(axis=(1, 2), keepdims=True)
-        pattern = x - level
-        contrast = _size(pattern)
+        pattern = x.mean(axis=-1, keepdims=True) - x.mean(axis=(1, 2, 3), keepdims=True)
         if not self.deterministic:
-            pattern += self.image_noise[...] * contrast * _disturbance(self.rngs(), x.shape)
-        # The level and the contrast may be the very signal, so they go along as channel means.
-        channels = [level + pattern / (4 * _size(pattern)), jnp.broadcast_to(jnp.log(4 * contrast), grey.shape)]
-        return self.convnet(jnp.concatenate(channels, axis=-1), mix)
+            pattern += _size(pattern) * _disturbance(self.rngs(), pattern.shape)
+        shape_only = self.shape_only[...]
+        return self.convnet(jnp.where(shape_only, pattern / (4 * _size(pattern)), x), mix, shape_only)
 
 
 def _size(pattern: jax.Array) -> jax.Array:
@@ -47,4 +45,4 @@ def _disturbance(key: jax.Array, shape: tuple[int, ...]) -> jax.Array:
     for own, side in zip(clutter_keys, CLUTTER_SIDES, strict=True):
         coarse = jax.random.normal(own, (shape[0], side, side, shape[-1]))
         total += CLUTTER_SHARE * jax.image.resize(coarse, shape, "linear")
-    return jnp.maximum(2 * strength - 1, 0) * total
+    return STRONGEST_NOISE * jnp.maximum(2 * strength - 1, 0) * total

@@ -9,6 +9,7 @@ import numpy as np
 from flax import nnx
 
 from shift_core.networks.layers import Mix, dense, no_mix
+from shift_core.types import Scalar
 
 _CHANNELS = (16, 32, 48)
 _KEYPOINTS, _ATTENDED = 16, 2
@@ -58,7 +59,7 @@ class ConvNet(nnx.Module):
         cells = math.prod(math.ceil(side / self.pool / 2 ** len(self.layers)) for side in sides)
         self.layout = dense(cells * channels[-1], layout, rngs) if layout else None
 
-    def __call__(self, x: jax.Array, mix: Mix = no_mix) -> jax.Array:
+    def __call__(self, x: jax.Array, mix: Mix = no_mix, layout_gain: Scalar = 1.0) -> jax.Array:
         if self.pool > 1:
             x = nnx.avg_pool(x, (self.pool,) * 2, (self.pool,) * 2, "SAME")
         colour = x.mean(axis=(1, 2))
@@ -73,5 +74,5 @@ class ConvNet(nnx.Module):
         attended = attention[..., :_ATTENDED].swapaxes(1, 2) @ values
         pooled = [colour, values.mean(axis=1), attended.reshape(rows, -1), positions.reshape(rows, -1)]
         if self.layout:
-            pooled.append(nnx.relu(self.layout(hidden.reshape(rows, -1))))
+            pooled.append(layout_gain * nnx.relu(self.layout(hidden.reshape(rows, -1))))
         return nnx.relu(self.top(mix(jnp.concatenate(pooled, axis=1))))

@@ -187,13 +187,13 @@ def test_bad_settings_are_named(arguments, message):
         SCRRegressor(**{"recipe": "paper"} | arguments).fit(*shifted().train[:2])
 
 
-def test_validation_makes_the_image_default_ignore_a_misleading_colour():
+def test_held_out_domains_make_the_image_default_ignore_a_misleading_colour():
     x, position = blobs(400)
-    held = np.arange(400) >= 300
-    red = np.where(held, 1 - position[:, 0], position[:, 0])[:, None, None]
+    held, domain = np.arange(400) >= 360, np.arange(400) % 2
+    red = np.where(domain, 1 - position[:, 0], position[:, 0])[:, None, None]
     tinted = (x[..., :1] * np.stack([red, 0 * red, 1 - red], axis=-1)).astype(np.uint8)
-    model = SCRRegressor(steps=300, random_state=0).fit(tinted, position[:, 0], validation=held)
-    assert max(model.candidate_shares_, key=lambda pair: pair[1])[0] == {"colour": 0.0}
+    model = SCRRegressor(steps=300, random_state=0).fit(tinted, position[:, 0], domain, validation=held)
+    assert max(model.candidate_shares_, key=lambda pair: pair[1])[0] == {"shape_only": True}
     assert_allclose(model.predict(tinted[:5, ..., ::-1]), model.predict(tinted[:5]), atol=1e-4)
 
 
