@@ -45,12 +45,13 @@ class WaveMLP(nnx.Module):
 
     def __call__(self, x: jax.Array, mix: Mix = no_mix) -> jax.Array:
         x = soft_clip(x.reshape(len(x), 1, -1))
-        waves = _wave(self.wave_frequency[...] * self.rate[...] * x + self.phase[...])
-        curves = jnp.sum(waves[:, None] * self.kernel[...], axis=2) / 2
+        # As (columns, waves, rows), the curves are one small product per column, at half the cost of a broadcast sum.
+        rate, phase = self.wave_frequency[...] * self.rate[...].T[..., None], self.phase[...].T[..., None]
+        curves = jnp.einsum("kwc,cwr->ckr", self.kernel[...] / 2, _wave(rate * x.T + phase)).T
         gain = jnp.exp(self.log_gain[...])
         if not self.deterministic:
-            rate = self.input_dropout[...]
-            gain *= (_cheap_uniform(self.rngs(), len(x), len(gain)) >= rate)[:, None] / (1 - rate)
+            hidden = self.input_dropout[...]
+            gain *= (_cheap_uniform(self.rngs(), len(x), len(gain)) >= hidden)[:, None] / (1 - hidden)
         return self.mlp(jnp.concatenate([x, curves], axis=1) * gain, mix)
 
 
