@@ -33,6 +33,7 @@ class Recipe:
         input_dropout: The share of cells that `WaveMLP` hides in training.
         bend_width: The span of inputs over which `WaveMLP`'s activation bends; 0 is a ReLU.
         shape_only: `RobustConvNet` ignores colour, brightness and contrast.
+        fragility: Multiplies a candidate's error on held-out domains, which show only some of the ways to shift.
         select_by: "mse" or "correlation", on the validation rows.
         candidates: Changes of `TUNABLE` settings among which validation chooses.
     """
@@ -65,6 +66,7 @@ class Recipe:
     input_dropout: float = 0.0
     bend_width: float = 0.0
     shape_only: bool = False
+    fragility: float = 1.0
     n_members: int = 1
     select_by: str = "mse"
     candidates: tuple[dict[str, Any], ...] = ()
@@ -96,7 +98,16 @@ _CHOICES = {
 }
 # A backbone that has a variable of one of these names gets the member's value in it.
 NETWORK_SETTINGS = ("wave_frequency", "input_dropout", "bend_width", "shape_only")
-TUNABLE = ("learning_rate", "weight_decay", "mixed_weight", "bandwidth", "alpha", "beta", *NETWORK_SETTINGS)
+TUNABLE = (
+    "learning_rate",
+    "weight_decay",
+    "mixed_weight",
+    "bandwidth",
+    "alpha",
+    "beta",
+    "fragility",
+    *NETWORK_SETTINGS,
+)
 
 _DEFAULT: dict[str, Any] = {
     "scaling": "standard",
@@ -140,7 +151,7 @@ RECIPES: dict[str, dict[int, dict[str, Any]]] = {
             "batch_size": 64,
             "learning_rate": 2e-3,
             "weight_decay": 0.05,
-            "candidates": ({"shape_only": False}, {"shape_only": True}),
+            "candidates": ({"shape_only": False, "fragility": 1.2}, {"shape_only": True}),
         },
     },
 }
@@ -155,6 +166,7 @@ def make_recipe(name: str, row_axes: int, changes: dict[str, Any], rows: int = 0
     if recipe.steps:
         recipe = replace(recipe, steps=int(recipe.steps * min(max(rows / USUAL_ROWS, 1) ** 0.5, MAX_STEP_GROWTH)))
     fixed = set(changes) | (set(NETWORK_SETTINGS) if changes.get("model", recipe.model) != recipe.model else set())
+    fixed |= {"fragility"} if "shape_only" in fixed else set()
     searched = {
         tuple((key, value) for key, value in candidate.items() if key not in fixed): None
         for candidate in recipe.candidates

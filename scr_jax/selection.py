@@ -76,7 +76,8 @@ def _run_trials(
     trials = trainer.fit([Member(recipe, mask) for recipe in short for mask in held], rng)
     by_candidate = np.split(trials.predictions, len(candidates), axis=1)
     means = np.stack([_held_out_mean(own, trials.held[:, : len(held)]) for own in by_candidate], axis=-1)
-    shares = steady_weights(means - rows.y[trials.rows][..., None], rng, pull=PULL_TO_EQUAL_SHARES)
+    fragility = [recipe.fragility if by_domain else 1 for recipe in candidates]
+    shares = steady_weights((means - rows.y[trials.rows][..., None]) * fragility, rng, pull=PULL_TO_EQUAL_SHARES)
     return shares, Checked(trials.rows, means @ shares)
 
 
