@@ -61,10 +61,12 @@ def mixed_prediction(experts: list[Expert], x: np.ndarray, domain: np.ndarray) -
 
 def mixed_covariance(experts: list[Expert], x: np.ndarray, domain: np.ndarray) -> np.ndarray:
     """`(rows, rows, outputs)`, with noise. A warped expert keeps its GP's correlations."""
-    overall = mixed_mean(experts, x, domain)
+    consulted = _consulted(experts, domain)
+    predictions = [(expert.predict(x, domain), weight) for expert, weight in consulted]
+    overall = blend(predictions).mean
     total = np.zeros((len(x), *overall.shape))
-    for expert, weight in _consulted(experts, domain):
-        (mean, std), (covariance, noise) = expert.predict(x, domain), expert.posterior.joint(x, domain)
+    for (expert, weight), ((mean, std), _) in zip(consulted, predictions, strict=True):
+        covariance, noise = expert.posterior.joint(x, domain)
         np.fill_diagonal(covariance, np.maximum(covariance.diagonal(), 0) + noise)
         stretch, gap = std * np.sqrt(weight / covariance.diagonal()[:, None]), np.sqrt(weight) * (mean - overall)
         total += covariance[..., None] * stretch[:, None] * stretch + gap[:, None] * gap
@@ -111,6 +113,8 @@ def _rows_to_check(
     """The rows to hold out, and their folds unless each is left out alone."""
     if rows.validation.any():
         return np.flatnonzero(rows.validation), None
+    # Only labels and domains matter here, so the inputs are not copied.
+    rows = rows._replace(x=rows.domain)
     scheme = validation_scheme(rows.take(np.flatnonzero(usable)))
     if scheme != "domains":
         return nested_sample(usable & (rows.in_target | (scheme == "rows")), MAX_CHECKED_ROWS), None
