@@ -26,8 +26,12 @@ class GRU(nnx.Module):
             return candidate + nnx.sigmoid(update + own_update) * (state - candidate), None
 
         start = jnp.zeros((sequence.shape[1], self.from_state.in_features), sequence.dtype)
+        # On a GPU the steps are bound by their launches, and unrolling halves the time.
+        unroll = 1 if jax.default_backend() == "cpu" else 16
         # Recomputing the gates in the backward pass is quicker than storing them for every step.
-        return jax.lax.scan(jax.checkpoint(advance, prevent_cse=False), start, self.from_input(sequence))[0]
+        return jax.lax.scan(
+            jax.checkpoint(advance, prevent_cse=False), start, self.from_input(sequence), unroll=unroll
+        )[0]
 
 
 class LSTNet(nnx.Module):

@@ -9,6 +9,7 @@ import numpy as np
 import safetensors.numpy
 from flax import nnx
 
+from scr_jax.models.pooling import max_pool
 from shift_core.networks.layers import Mix, no_mix
 
 _IMAGENET_MEAN, _IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -20,6 +21,12 @@ def _convolution(inputs: int, outputs: int, size: int, stride: int, **common: An
     return nnx.Conv(
         inputs, outputs, (size, size), stride, padding=size // 2, use_bias=False, kernel_init=start, **common
     )
+
+
+def _with_four_channels(x: jax.Array, kernel: jax.Array, *layout: Any, **options: Any) -> jax.Array:
+    """A blank fourth channel changes nothing, but lets a GPU use its fast convolution kernels."""
+    x, kernel = jnp.pad(x, ((0, 0), (0, 0), (0, 0), (0, 1))), jnp.pad(kernel, ((0, 0), (0, 0), (0, 1), (0, 0)))
+    return jax.lax.conv_general_dilated(x, kernel, *layout, **options)
 
 
 def _norm(channels: int, **common: Any) -> nnx.BatchNorm:
@@ -58,7 +65,8 @@ class ResNet18(nnx.Module):
         self.side = side
         self.dtype = dtype or ("float32" if jax.default_backend() == "cpu" else "bfloat16")
         common: dict[str, Any] = {"dtype": self.dtype, "rngs": rngs}
-        self.conv1, self.bn1 = _convolution(3, 64, 7, 2, **common), _norm(64, **common)
+        self.conv1 = _convolution(3, 64, 7, 2, conv_general_dilated=_with_four_channels, **common)
+        self.bn1 = _norm(64, **common)
         self.layer1, self.layer2, self.layer3, self.layer4 = (
             nnx.List([Block(inputs, outputs, **common), Block(outputs, outputs, **common)])
             for inputs, outputs in ((64, 64), (64, 128), (128, 256), (256, 512))
@@ -68,7 +76,7 @@ class ResNet18(nnx.Module):
         x = ((x - jnp.array(_IMAGENET_MEAN)) / jnp.array(_IMAGENET_STD)).astype(self.dtype)
         if self.side:
             x = jax.image.resize(x, (len(x), self.side, self.side, 3), "bilinear")
-        x = nnx.max_pool(nnx.relu(self.bn1(self.conv1(x))), (3, 3), (2, 2), ((1, 1), (1, 1)))
+        x = nnx.relu(max_pool(self.bn1(self.conv1(x))))
         for block in (*self.layer1, *self.layer2, *self.layer3, *self.layer4):
             x = block(x)
         return mix(x.mean(axis=(1, 2), dtype=jnp.float32))

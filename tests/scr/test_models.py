@@ -9,6 +9,7 @@ from scipy.special import expit
 from scr_jax import SCRRegressor
 from scr_jax.models import deepdta
 from scr_jax.models.lstnet import GRU
+from scr_jax.models.pooling import max_pool
 from scr_jax.network import Network
 from shift_core.networks.convnet import Downsample
 
@@ -39,6 +40,16 @@ def test_gru_follows_the_standard_equations():
         update = expit(a[1] + b[1])
         state = (1 - update) * np.tanh(a[2] + expit(a[0] + b[0]) * b[2]) + update * state
     assert_allclose(gru(sequence), state, atol=1e-5)
+
+
+@pytest.mark.parametrize("size", [(8, 6), (7, 5)])
+def test_max_pool_and_its_gradient_equal_flaxs_even_with_ties(size):
+    x = RNG.integers(4, size=(2, *size, 3)).astype(np.float32)
+    expected, pull_expected = jax.vjp(lambda x: nnx.max_pool(x, (3, 3), (2, 2), ((1, 1), (1, 1))), x)
+    pooled, pull = jax.vjp(max_pool, x)
+    incoming = RNG.normal(size=expected.shape).astype(np.float32)
+    assert_allclose(pooled, expected)
+    assert_allclose(pull(incoming), pull_expected(incoming), atol=1e-6)
 
 
 @pytest.mark.parametrize("size", [(8, 8), (7, 5)])
