@@ -20,6 +20,8 @@ from shift_core.rows import HeldOut, Prediction, Rows
 from shift_core.spectra import thinned_features
 
 MAX_BANDS = 128
+# A smooth activation predicted unseen domains of spectra about a tenth worse.
+FOR_SPECTRA = {"bend_width": 0.0}
 _SHORTCUTS = ("model", "alpha", "beta", "bandwidth", "epochs", "steps", "batch_size", "learning_rate", "n_members")
 
 
@@ -96,9 +98,9 @@ class SCRRegressor(ShiftEstimator):
         members = self.network_.predict(self.values_, self._used(x)).swapaxes(0, 1)
         return self.scaler_.restore(self._levels(x, members))
 
-    def _recipe(self, row_axes: int, rows: int = 0) -> Recipe:
+    def _recipe(self, row_axes: int, rows: int = 0, **unless_given: Any) -> Recipe:
         given = {name: getattr(self, name) for name in _SHORTCUTS if getattr(self, name) is not None}
-        return make_recipe(self.recipe, row_axes, (self.settings or {}) | given, rows)
+        return make_recipe(self.recipe, row_axes, unless_given | (self.settings or {}) | given, rows)
 
     def _scaling(self, row_axes: int) -> tuple[Scaling, bool]:
         recipe = self._recipe(row_axes)
@@ -111,6 +113,8 @@ class SCRRegressor(ShiftEstimator):
     def _fit(self, rows: Rows, rng: np.random.Generator) -> HeldOut:
         recipe = self._recipe(rows.x.ndim - 1, int(rows.trainable.sum()))
         self.columns_ = thinned_features(rows.x, self.encoder_, MAX_BANDS) if recipe.model == "wave_mlp" else None
+        if self.columns_ is not None:
+            recipe = self._recipe(1, int(rows.trainable.sum()), **FOR_SPECTRA)
         rows = rows._replace(x=self._used(rows.x))
         options = tuple((name, tuple(v) if isinstance(v, list) else v) for name, v in recipe.model_options.items())
         self.network_ = Network(

@@ -116,7 +116,7 @@ def test_ranksim_value_and_surrogate_gradient():
 
     def cosines(features):
         unit = features[kept] / jnp.linalg.norm(features[kept], axis=1, keepdims=True)
-        return unit @ unit.T
+        return jnp.matmul(unit, unit.T, precision="highest")
 
     def ranks(values):
         return rankdata(-np.asarray(values), "ordinal", axis=1) / count
