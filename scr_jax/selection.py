@@ -35,7 +35,7 @@ def fit_ensemble(trainer: Trainer, recipe: Recipe, rng: np.random.Generator) -> 
     rows = trainer.rows
     candidates = [replace(recipe, **changes) for changes in recipe.candidates] or [recipe]
     # Validation rows from the training domains say nothing about a shift, so the trials then hold out domains.
-    is_familiar = np.isin(rows.domain[rows.validation], rows.domain[rows.trainable]).all()
+    is_familiar = bool(np.isin(rows.domain[rows.validation], rows.domain[rows.trainable]).all())
     by_domain = validation_scheme(rows) == "domains" and is_familiar and not trainer.method.needs("domains")
     trials_calibrate = by_domain and not rows.validation.any()
     shares, checked = np.ones(1), None

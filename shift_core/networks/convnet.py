@@ -74,5 +74,5 @@ class ConvNet(nnx.Module):
         attended = attention[..., :_ATTENDED].swapaxes(1, 2) @ values
         pooled = [colour, values.mean(axis=1), attended.reshape(rows, -1), positions.reshape(rows, -1)]
         if self.layout:
-            pooled.append(layout_gain * nnx.relu(self.layout(hidden.reshape(rows, -1))))
+            pooled.append(nnx.relu(self.layout(hidden.reshape(rows, -1))) * layout_gain)
         return nnx.relu(self.top(mix(jnp.concatenate(pooled, axis=1))))
