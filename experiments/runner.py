@@ -5,6 +5,7 @@ import sys
 import time
 import zlib
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -58,19 +59,19 @@ class _Run:
     method: MethodSpec
     common: Record
 
-    @property
+    @cached_property
     def settings(self) -> dict[str, Any]:
         return {"arguments": self.method.arguments, "split": asdict(self.experiment.request) | {"data_dir": None}}
 
-    @property
+    @cached_property
     def key(self) -> Record:
         return self.common | {"method": self.method.label, "settings_id": records.settings_id(self.settings)}
 
-    @property
+    @cached_property
     def name(self) -> str:
         return records.file_name("-".join(map(str, self.key.values())))
 
-    @property
+    @cached_property
     def picture(self) -> Path | None:
         is_drawn = self.experiment.tsne and self.common["seed"] == self.experiment.seeds[0]
         is_scr = "method" in self.method.arguments

@@ -1,5 +1,7 @@
 """The exact posterior, and its closed-form cross-validation."""
 
+from functools import partial
+
 import numpy as np
 
 from dino.covariances.base import Covariance
@@ -29,7 +31,8 @@ def held_out_residuals(
         return weights * variance[:, None], variance
     residuals, variance = np.empty_like(weights), np.empty(len(positions))
     for held in (fold == number for number in np.unique(fold)):
-        precision, _ = factorise((root[:, held].T @ root[:, held]).copy)
+        columns = root[:, held]
+        precision, _ = factorise(partial(np.matmul, columns.T, columns))
         residuals[held] = solve(precision, weights[held])
         variance[held] = np.sum(whiten(precision, np.eye(len(precision))) ** 2, axis=0)
     return residuals, variance

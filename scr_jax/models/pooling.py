@@ -1,4 +1,4 @@
-"""ResNet's max pooling. The stock gradient is a scatter, which took a tenth of a training step on a GPU."""
+"""ResNet's max pooling. The stock gradient is a scatter, which is slow on a GPU."""
 
 from itertools import product
 
@@ -26,7 +26,7 @@ def _forward(x: jax.Array) -> tuple[jax.Array, jax.Array]:
     winner = jnp.zeros(best.shape, jnp.int8)
     for number, cell in enumerate(rest, 1):
         winner, best = jnp.where(cell > best, jnp.int8(number), winner), jnp.maximum(cell, best)
-    # Without the barrier, XLA works the winners out again inside the backward pass.
+    # The barrier makes XLA store the small winners, so the backward pass never reads the inputs.
     return jax.lax.optimization_barrier((best, winner))
 
 
