@@ -13,7 +13,7 @@ from benchmarks import tasks
 from experiments.baselines import Constant
 from experiments.tables import as_markdown
 from scr_dino import ShiftRegressor
-from shift_core.metrics import rmse
+from shift_core.validation.metrics import rmse
 
 OURS = ("blend", "dino", "scr")
 

@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from shift_core.domains import TARGET
+from shift_core.data.domains import TARGET
 from shift_core.numerics import exact_dot, squared_distances
 from shift_core.types import Array, Params
 

@@ -12,10 +12,10 @@ import optax
 from dino.covariances.base import Covariance
 from dino.linalg import gaussian_cost
 from dino.warp import box_cox
-from shift_core.domains import TARGET
-from shift_core.padding import bucket, pad_rows
-from shift_core.rows import Rows, target_first_sample
-from shift_core.training import History, Members, Plan, Terms, stack_members, train
+from shift_core.data.domains import TARGET
+from shift_core.data.rows import Rows, target_first_sample
+from shift_core.training.loop import History, Members, Plan, Terms, stack_members, train
+from shift_core.training.padding import bucket, pad_rows
 from shift_core.types import Array, Params, PyTree
 
 BATCH_ROWS = 256

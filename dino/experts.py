@@ -10,11 +10,11 @@ from dino.posterior import Posterior
 from dino.solvers import condition
 from dino.solvers.exact import held_out_residuals, solve_exact
 from dino.warp import LabelMap
-from shift_core.folds import assign_folds, validation_scheme
-from shift_core.model_file import storable
-from shift_core.rows import HeldOut, Prediction, Rows, nested_sample, positions_in
-from shift_core.stacking import Weights, blend, with_say
+from shift_core.data.rows import HeldOut, Prediction, Rows, nested_sample, positions_in
+from shift_core.storage.schema import storable
 from shift_core.types import Params
+from shift_core.validation.plan import assign_folds, validation_scheme
+from shift_core.validation.stacking import Weights, blend, with_say
 
 MAX_CHECKED_ROWS = 1000
 MAX_ROWS_FOR_CHECKS = 3000
@@ -31,7 +31,7 @@ class Hypothesis(NamedTuple):
     weights: Weights = Weights()
 
 
-@storable
+@storable("gp.component")
 @dataclass(frozen=True)
 class Expert:
     """`typical_variance` stands in for each row's own when undoing a warp, so that a mean needs no solve."""

@@ -9,8 +9,8 @@ import jax
 import jax.numpy as jnp
 
 from dino._neural_tangents import stax
-from shift_core.model_file import storable
 from shift_core.names import look_up
+from shift_core.storage.schema import storable
 from shift_core.types import Array
 
 KernelFn = Callable[..., Any]
@@ -49,7 +49,7 @@ def matern() -> KernelFn:
 KERNELS: dict[str, Callable[[], KernelFn]] = {"relu": relu, "convolutional": convolutional, "matern": matern}
 
 
-@storable
+@storable("gp.kernel")
 @dataclass(frozen=True)
 class NetworkKernel:
     """The NNGP or NTK of a named or a `stax` architecture, on flat rows that it views as `shape`."""

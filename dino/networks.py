@@ -10,14 +10,14 @@ import numpy as np
 from flax import nnx
 
 from dino.distribution import ATTENTION_WIDTH, own_basis
-from shift_core.model_file import storable
-from shift_core.networks import functional
-from shift_core.networks.convnet import ConvNet
-from shift_core.networks.layers import dense
-from shift_core.networks.mlp import MLP
 from shift_core.numerics import as_float
-from shift_core.padding import map_blocks
-from shift_core.training import Members, over_members
+from shift_core.storage.schema import storable
+from shift_core.training.loop import Members, over_members
+from shift_core.training.networks import functional
+from shift_core.training.networks.convnet import ConvNet
+from shift_core.training.networks.layers import dense
+from shift_core.training.networks.mlp import MLP
+from shift_core.training.padding import map_blocks
 from shift_core.types import Array, Params
 
 BACKBONES: functional.Backbones = {"mlp": MLP, "convnet": ConvNet}
@@ -48,7 +48,7 @@ class DistributionInformed(nnx.Module):
         return self.head(features) * (1 + weights @ basis_features @ self.read_out[...] / features.shape[1] ** 0.5)
 
 
-@storable
+@storable("dino_train.network")
 @dataclass(frozen=True)
 class FiniteNetwork:
     model: Any

@@ -10,11 +10,11 @@ import optax
 
 from dino.mmd import empirical_mmd_ntk
 from dino.networks import FiniteNetwork
-from shift_core.domains import TARGET
-from shift_core.networks.functional import statistics
+from shift_core.data.domains import TARGET
 from shift_core.numerics import as_float
-from shift_core.schedules import adamw_cosine
-from shift_core.training import Terms
+from shift_core.training.loop import Terms
+from shift_core.training.networks.functional import statistics
+from shift_core.training.schedules import adamw_cosine
 from shift_core.types import Array, Params, PyTree
 
 BASIS_ROWS = 8

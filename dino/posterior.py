@@ -10,8 +10,8 @@ import numpy as np
 
 from dino.covariances.base import Covariance, Points, embed_points, expand, gram
 from dino.linalg import factorise, solve, whiten
-from shift_core.model_file import storable
-from shift_core.padding import bucket, count_rows, map_blocks, pad_rows
+from shift_core.storage.schema import storable
+from shift_core.training.padding import bucket, count_rows, map_blocks, pad_rows
 from shift_core.types import Array, Params
 
 BLOCKS_AT_ONCE = 8
@@ -38,7 +38,7 @@ class _PicklesFieldsOnly:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
 
-@storable
+@storable("gp.support")
 @dataclass(frozen=True)
 class Support(_PicklesFieldsOnly):
     """The rows that predictions are expanded in. The factor is large, so it is rebuilt instead of stored."""
@@ -85,7 +85,7 @@ class Support(_PicklesFieldsOnly):
             yield part, points, self.gram(points, self.points)
 
 
-@storable
+@storable("gp.posterior")
 @dataclass(frozen=True)
 class Posterior(_PicklesFieldsOnly):
     """The mean is K(X*, support)·`weights`. `inner` is the inducing solver's second Cholesky factor."""

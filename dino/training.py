@@ -7,10 +7,10 @@ from flax import nnx
 
 from dino.networks import FiniteNetwork
 from dino.objectives import DINOObjective, Pool, Setting
-from shift_core.networks import functional
-from shift_core.padding import bucket, device_rows, pad_rows
-from shift_core.rows import Rows
-from shift_core.training import Members, Plan, Trained, stack_members, train
+from shift_core.data.rows import Rows
+from shift_core.training.loop import Members, Plan, Trained, stack_members, train
+from shift_core.training.networks import functional
+from shift_core.training.padding import bucket, device_rows, pad_rows
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
-from shift_core.model_file import storable
+from shift_core.storage.schema import storable
 from shift_core.types import Array, Params
 
 PRIOR = {"power": (1.0, 0.25), "gap": (-1.0, 1.0)}
@@ -28,7 +28,7 @@ def _power_and_reach(params: Params, lowest: Array, xp: Any) -> tuple[Any, Any]:
     return xp.clip(params["power"], MIN_POWER, 1), MIN_GAP + xp.exp(params["gap"]) - lowest
 
 
-@storable
+@storable("gp.label_map")
 @dataclass(frozen=True)
 class LabelMap:
     """From labels to the values that a GP models: standardise, then warp if there is a `warp`."""

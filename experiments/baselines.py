@@ -10,9 +10,9 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.multioutput import MultiOutputRegressor
 
 from dino.features.pixels import Pooled
-from shift_core.domains import TARGET
-from shift_core.inputs import InputEncoder, check_inputs
-from shift_core.rows import is_labelled
+from shift_core.data.domains import TARGET
+from shift_core.data.inputs import InputEncoder, check_inputs
+from shift_core.data.rows import is_labelled
 
 
 class Constant(BaseEstimator):

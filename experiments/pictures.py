@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from experiments.datasets.tasks import Split
-from shift_core.files import replacing
+from shift_core.data.files import replacing
 
 MAX_EMBEDDED_ROWS = 1000
 PANELS_PER_ROW = 4

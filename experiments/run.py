@@ -11,7 +11,7 @@ from experiments import pictures, records, runner, tables
 from experiments.datasets.tasks import Request
 from experiments.entry import run_command
 from experiments.methods import MethodSpec, parse_settings
-from shift_core.cache import reuse_compiled_code
+from shift_core.training.cache import reuse_compiled_code
 
 FLAGS = flags.FLAGS
 flags.DEFINE_string("dataset", None, "A name in experiments.datasets.DATASETS, or tfds:NAME.", required=True)

@@ -17,9 +17,9 @@ from experiments.datasets import find_dataset
 from experiments.datasets.tasks import Request, Split
 from experiments.methods import MethodSpec
 from experiments.records import Record
-from shift_core.metrics import METRICS, worst_group
 from shift_core.names import look_up
-from shift_core.training import DivergenceError
+from shift_core.training.loop import DivergenceError
+from shift_core.validation.metrics import METRICS, worst_group
 
 
 @dataclass(frozen=True)

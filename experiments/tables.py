@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from experiments.records import Record
-from shift_core.metrics import METRICS
 from shift_core.names import unknown_name
+from shift_core.validation.metrics import METRICS
 
 AVERAGE = "average"
 _LATEX = str.maketrans({"±": r"$\pm$", ">": r"$\to$", **{symbol: f"\\{symbol}" for symbol in "_%&#${}"}})

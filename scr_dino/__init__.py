@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from scr_dino.estimator import ShiftRegressor
     from scr_dino.loading import load
     from scr_dino.reading import read_table
-    from shift_core.folds import target_folds
+    from shift_core.validation.plan import target_folds
 
 __all__ = ["ShiftRegressor", "compare", "load", "read_table", "target_folds"]
 
@@ -18,7 +18,7 @@ _HOMES = {
     "compare": "scr_dino.comparison",
     "load": "scr_dino.loading",
     "read_table": "scr_dino.reading",
-    "target_folds": "shift_core.folds",
+    "target_folds": "shift_core.validation.plan",
 }
 
 

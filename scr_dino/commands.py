@@ -19,7 +19,7 @@ from scr_dino.reading.values import Spelling
 from scr_dino.wording import figure, some_of
 from scr_dino.writing import check_output, write_rows
 from scr_jax import SCRRegressor
-from shift_core.cache import reuse_compiled_code
+from shift_core.training.cache import reuse_compiled_code
 
 ESTIMATORS: dict[str, Callable[..., Any]] = {
     "auto": ShiftRegressor,

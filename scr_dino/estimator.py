@@ -10,11 +10,11 @@ from tqdm.auto import tqdm
 
 from dino import DINORegressor
 from scr_dino.candidates import CANDIDATES, choose_candidates
-from shift_core.base import ShiftEstimator
-from shift_core.folds import validation_scheme
-from shift_core.model_file import storable
-from shift_core.rows import HeldOut, Prediction, Rows, positions_in
-from shift_core.stacking import Weights, blend, discounted_by_error, steady_weights, with_say
+from shift_core.data.rows import HeldOut, Prediction, Rows, positions_in
+from shift_core.estimator import ShiftEstimator
+from shift_core.storage.schema import storable
+from shift_core.validation.plan import validation_scheme
+from shift_core.validation.stacking import Weights, blend, discounted_by_error, steady_weights, with_say
 
 PULL_TO_PRIOR = 100.0
 # Rows from outside the target say which candidates are good, but little about the best blend of them.
@@ -22,7 +22,7 @@ PROXY_ERROR_POWER, PROXY_PULL_PER_ROW = 4, 3.0
 MIN_WEIGHT = 0.03
 
 
-@storable
+@storable("blend.model")
 class ShiftRegressor(ShiftEstimator):
     """Validates DINO, SCR, ridge and trees the way that they will be used, and blends them.
 

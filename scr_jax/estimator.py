@@ -11,13 +11,13 @@ from scr_jax.network import Network
 from scr_jax.persistence import Persistence
 from scr_jax.recipes import Recipe, make_recipe
 from scr_jax.selection import fit_ensemble
-from shift_core.base import ShiftEstimator
-from shift_core.inputs import Scaling
-from shift_core.intervals import Spread
-from shift_core.model_file import storable
-from shift_core.networks.functional import fingerprint
-from shift_core.rows import HeldOut, Prediction, Rows
-from shift_core.spectra import thinned_features
+from shift_core.data.inputs import Scaling
+from shift_core.data.rows import HeldOut, Prediction, Rows
+from shift_core.data.spectra import thinned_features
+from shift_core.estimator import ShiftEstimator
+from shift_core.storage.schema import storable
+from shift_core.training.networks.functional import fingerprint
+from shift_core.validation.calibration import Spread
 
 MAX_BANDS = 128
 # A smooth activation predicted unseen domains of spectra about a tenth worse.
@@ -25,7 +25,7 @@ FOR_SPECTRA = {"bend_width": 0.0}
 _SHORTCUTS = ("model", "alpha", "beta", "bandwidth", "epochs", "steps", "batch_size", "learning_rate", "n_members")
 
 
-@storable
+@storable("scr.model")
 class SCRRegressor(ShiftEstimator):
     """Spectral Contrastive Regression, for when there are no rows from the new domain.
 
@@ -141,10 +141,6 @@ class SCRRegressor(ShiftEstimator):
         members = self.network_.predict(self.values_, self._used(x)).astype(float)
         mean = self._levels(x, members.mean(axis=1))
         return Prediction(mean, self.spread_.std(mean, members.var(axis=1) * self._step**2))
-
-    def _upgrade(self, version: int) -> None:
-        if version < 2 and "backbone.wave_frequency" in self.values_:
-            self.values_["backbone.mlp.activation.bend_width"] = np.zeros_like(self.values_["backbone.wave_frequency"])
 
     def _used(self, x: np.ndarray) -> np.ndarray:
         return x if self.columns_ is None else x[:, self.columns_]

@@ -17,16 +17,16 @@ from scr_jax.optimisers import OPTIMISERS
 from scr_jax.recipes import NETWORK_SETTINGS, Recipe
 from scr_jax.sampling import Data, Draw, Sampler, Setting
 from scr_jax.terms import TERMS
-from shift_core import devices
-from shift_core.checkpoints import Checkpoints
-from shift_core.metrics import pearson
+from shift_core.data.rows import Rows, nested_sample
 from shift_core.names import look_up, unknown_name
-from shift_core.networks.functional import is_convolutional
-from shift_core.padding import bucket, device_rows, pad_rows
-from shift_core.rows import Rows, nested_sample
-from shift_core.streaming import prefetch
-from shift_core.training import History, Members, Plan, stack_members, train
+from shift_core.training import devices
+from shift_core.training.checkpoints import Checkpoints
+from shift_core.training.loop import History, Members, Plan, stack_members, train
+from shift_core.training.networks.functional import is_convolutional
+from shift_core.training.padding import bucket, device_rows, pad_rows
+from shift_core.training.streaming import prefetch
 from shift_core.types import Params
+from shift_core.validation.metrics import pearson
 
 MAX_VALIDATION_ROWS = 4096
 MAX_DOMAINS, MIN_ROWS_PER_DOMAIN = 32, 4

@@ -12,12 +12,12 @@ from flax import nnx
 
 from scr_jax.models import MODELS
 from scr_jax.models.resnet import pretrained_values
-from shift_core.model_file import storable
-from shift_core.networks import functional
-from shift_core.networks.layers import Mix, dense, no_mix
 from shift_core.numerics import as_float
-from shift_core.padding import map_blocks
-from shift_core.training import over_members
+from shift_core.storage.schema import storable
+from shift_core.training.loop import over_members
+from shift_core.training.networks import functional
+from shift_core.training.networks.layers import Mix, dense, no_mix
+from shift_core.training.padding import map_blocks
 from shift_core.types import Array, Params
 
 
@@ -44,7 +44,7 @@ class Regressor(nnx.Module):
         return features, nnx.sigmoid(predictions) if self.sigmoid else predictions
 
 
-@storable
+@storable("scr.network")
 @dataclass(frozen=True)
 class Network:
     model: Any

@@ -15,10 +15,10 @@ from scr_jax.network import Network
 from scr_jax.optimisers import OPTIMISERS, restarting
 from scr_jax.sampling import Data, Draw, Sampler, Setting
 from scr_jax.terms import TERMS, WARM_UP_STEPS, Batch, Outputs
-from shift_core import devices
-from shift_core.networks.functional import statistics
-from shift_core.networks.layers import no_mix
-from shift_core.training import Terms
+from shift_core.training import devices
+from shift_core.training.loop import Terms
+from shift_core.training.networks.functional import statistics
+from shift_core.training.networks.layers import no_mix
 from shift_core.types import Params, PyTree
 
 

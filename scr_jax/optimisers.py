@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from shift_core.schedules import adamw_cosine
+from shift_core.training.schedules import adamw_cosine
 from shift_core.types import Params, PyTree, Scalar
 
 BACKBONE_RATE_SHARE = 0.1

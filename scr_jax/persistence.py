@@ -4,15 +4,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shift_core.inputs import InputEncoder
-from shift_core.labels import LabelScaler
-from shift_core.model_file import storable
-from shift_core.rows import Rows
+from shift_core.data.inputs import InputEncoder
+from shift_core.data.labels import LabelScaler
+from shift_core.data.rows import Rows
+from shift_core.storage.schema import storable
 
 MAX_UNEXPLAINED_SHARE = 0.5
 
 
-@storable
+@storable("scr.persistence")
 @dataclass(frozen=True)
 class Persistence:
     """The last values in the units of the scaled labels, and the typical size of the change."""

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from scr_jax.terms import TERMS
-from shift_core.base import check_counts
-from shift_core.inputs import Scaling
+from shift_core.data.inputs import Scaling
+from shift_core.estimator import check_counts
 from shift_core.names import look_up, unknown_name
 
 

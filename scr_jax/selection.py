@@ -7,9 +7,9 @@ import numpy as np
 
 from scr_jax.fitting import Fitted, Member, Trainer
 from scr_jax.recipes import Recipe
-from shift_core.folds import assign_folds, validation_scheme
-from shift_core.rows import Rows
-from shift_core.stacking import steady_weights
+from shift_core.data.rows import Rows
+from shift_core.validation.plan import assign_folds, validation_scheme
+from shift_core.validation.stacking import steady_weights
 
 TRIAL_FOLDS = 3
 TRIAL_STEP_SHARE = 0.3

@@ -10,7 +10,7 @@ from dino._neural_tangents import predict
 from dino.covariances.plain import PlainCovariance
 from dino.linalg import float64
 from dino.solvers.exact import solve_exact
-from shift_core.rows import Rows
+from shift_core.data.rows import Rows
 
 NOISE = 0.05
 

@@ -11,8 +11,8 @@ from dino import distribution
 from dino.covariances.base import Covariance
 from dino.covariances.plain import NOISE_FLOOR
 from dino.kernels import NetworkKernel
-from shift_core.domains import TARGET
-from shift_core.model_file import storable
+from shift_core.data.domains import TARGET
+from shift_core.storage.schema import storable
 from shift_core.types import Array, Params, PyTree
 
 # The centre and width of each hyperparameter's prior.
@@ -50,7 +50,7 @@ class _Embedded(NamedTuple):
     distribution: PyTree
 
 
-@storable
+@storable("gp.adaptive_covariance")
 @dataclass(frozen=True)
 class AdaptiveCovariance(Covariance):
     """With k = a·K_X + b·linear on rescaled inputs, the covariance is

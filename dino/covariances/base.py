@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from shift_core.padding import block_size, padded_block
+from shift_core.training.padding import block_size, padded_block
 from shift_core.types import Array, Params, PyTree
 
 

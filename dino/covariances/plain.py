@@ -8,8 +8,8 @@ import numpy as np
 
 from dino.covariances.base import Covariance
 from dino.kernels import NetworkKernel
-from shift_core.domains import TARGET
-from shift_core.model_file import storable
+from shift_core.data.domains import TARGET
+from shift_core.storage.schema import storable
 from shift_core.types import Array, Params, PyTree
 
 NOISE_FLOOR = 1e-6
@@ -23,7 +23,7 @@ PRIOR = {
 }
 
 
-@storable
+@storable("gp.plain_covariance")
 @dataclass(frozen=True)
 class PlainCovariance(Covariance):
     """A network kernel with a learned amplitude and input scale.

@@ -8,14 +8,14 @@ import jax.numpy as jnp
 from dino import distribution
 from dino.covariances.base import Covariance
 from dino.kernels import NetworkKernel
-from shift_core.domains import TARGET
-from shift_core.model_file import storable
+from shift_core.data.domains import TARGET
+from shift_core.storage.schema import storable
 from shift_core.types import Array, Params, PyTree
 
 NOISE_RANGE = (1e-5, 1.0)
 
 
-@storable
+@storable("gp.published_covariance")
 @dataclass(frozen=True)
 class PublishedCovariance(Covariance):
     """`params` holds the attention's weights, two noise variances, and the basis with its Gram matrix.

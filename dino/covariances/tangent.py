@@ -9,12 +9,12 @@ from jax.flatten_util import ravel_pytree
 
 from dino.covariances.base import Covariance
 from dino.networks import FiniteNetwork
-from shift_core.model_file import storable
 from shift_core.numerics import exact_dot
+from shift_core.storage.schema import storable
 from shift_core.types import Array, Params
 
 
-@storable
+@storable("gp.tangent_covariance")
 @dataclass(frozen=True)
 class TangentCovariance(Covariance):
     """∇f(x)·∇f(x') over all of `params["weights"]`, averaged over the outputs."""

@@ -12,12 +12,12 @@ from dino.experts import Hypothesis
 from dino.kernels import KernelFn
 from dino.solvers import MAX_EXACT_ROWS
 from dino.warp import LabelMap
-from shift_core.domains import TARGET
-from shift_core.folds import MIN_TARGET_LABELS
-from shift_core.model_file import storable
+from shift_core.data.domains import TARGET
+from shift_core.data.rows import Rows
 from shift_core.names import look_up
-from shift_core.rows import Rows
-from shift_core.training import History
+from shift_core.storage.schema import storable
+from shift_core.training.loop import History
+from shift_core.validation.plan import MIN_TARGET_LABELS
 
 
 class _PlainGP(GaussianProcessEstimator):
@@ -59,19 +59,19 @@ class _PlainGP(GaussianProcessEstimator):
         return [Hypothesis(covariance, params, LabelMap.fit(training.y), rows.trainable)], history
 
 
-@storable
+@storable("gp.nngp")
 class NNGPRegressor(_PlainGP):
     """GP regression with the kernel of an infinitely wide network at initialisation (Lee et al. 2018)."""
 
 
-@storable
+@storable("gp.ntkgp")
 class NTKGPRegressor(_PlainGP):
     """GP regression with the neural tangent kernel (He et al. 2020)."""
 
     _get = "ntk"
 
 
-@storable
+@storable("gp.atgp")
 class ATGPRegressor(_PlainGP):
     """Adaptive transfer GP (Cao et al. 2010): source and target correlate by a λ that maximises p(Y_T | Y_S)."""
 

@@ -13,17 +13,17 @@ from dino.features.views import Views
 from dino.kernels import KernelFn, NetworkKernel
 from dino.recipes import default, paper
 from dino.solvers import MAX_EXACT_ROWS
-from shift_core.base import check_counts
-from shift_core.inputs import Scaling
-from shift_core.model_file import storable
+from shift_core.data.inputs import Scaling
+from shift_core.data.rows import Rows
+from shift_core.estimator import check_counts
 from shift_core.names import look_up
-from shift_core.rows import Rows
-from shift_core.training import History
+from shift_core.storage.schema import storable
+from shift_core.training.loop import History
 
 _RECIPE_KERNELS = {"default": "matern", "paper": "relu"}
 
 
-@storable
+@storable("gp.dino")
 class DINORegressor(GaussianProcessEstimator):
     """DINO-INIT (Wu et al. 2022), for when a few rows of the new domain are labelled.
 

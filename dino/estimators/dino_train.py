@@ -10,15 +10,15 @@ from dino.distribution import choose_basis
 from dino.mmd import BoundTerms, bound_terms, empirical_mmd_ntk
 from dino.networks import FiniteNetwork
 from dino.training import Schedule, fit_network
-from shift_core.base import ShiftEstimator, check_counts
-from shift_core.domains import TARGET
-from shift_core.folds import assign_folds, validation_scheme
-from shift_core.intervals import Spread
-from shift_core.labels import check_labels
-from shift_core.model_file import storable
+from shift_core.data.domains import TARGET
+from shift_core.data.labels import check_labels
+from shift_core.data.rows import HeldOut, Prediction, Rows, nested_sample, sample_rows
+from shift_core.estimator import ShiftEstimator, check_counts
 from shift_core.names import look_up
-from shift_core.rows import HeldOut, Prediction, Rows, nested_sample, sample_rows
-from shift_core.training import Members
+from shift_core.storage.schema import storable
+from shift_core.training.loop import Members
+from shift_core.validation.calibration import Spread
+from shift_core.validation.plan import assign_folds, validation_scheme
 
 FOLDS = 5
 BASIS_SIZE = 64
@@ -34,7 +34,7 @@ RECIPES = {
 }
 
 
-@storable
+@storable("dino_train.model")
 class DINOTrainRegressor(ShiftEstimator):
     """DINO-TRAIN (Wu et al. 2022): the network f(x)·g(P|x), trained on both domains with an MMD-NTK penalty.
 

@@ -11,9 +11,9 @@ from dino.features.pixels import Pooled
 from dino.kernels import KernelFn, NetworkKernel, kernel_for_rows
 from dino.linalg import factorise, float64
 from dino.selection import MAX_POOL_ROWS, most_informative
-from shift_core.base import ShiftEstimator, check_counts
-from shift_core.rows import HeldOut, Prediction, Rows
-from shift_core.training import History
+from shift_core.data.rows import HeldOut, Prediction, Rows
+from shift_core.estimator import ShiftEstimator, check_counts
+from shift_core.training.loop import History
 
 MAX_JOINT_ROWS = 10_000
 

@@ -13,12 +13,12 @@ from dino.limit import gradient_flow_variance
 from dino.linalg import float64, solve
 from dino.recipes import paper
 from dino.solvers import MAX_EXACT_ROWS
-from shift_core.base import ShiftEstimator, check_counts
-from shift_core.model_file import storable
-from shift_core.rows import HeldOut, Prediction, Rows
+from shift_core.data.rows import HeldOut, Prediction, Rows
+from shift_core.estimator import ShiftEstimator, check_counts
+from shift_core.storage.schema import storable
 
 
-@storable
+@storable("gp.dino_limit")
 class DINOLimitRegressor(ShiftEstimator):
     """The mean and spread of infinitely wide DINO networks trained by gradient flow; see `dino.limit`.
 

@@ -12,17 +12,17 @@ from dino.networks import FiniteNetwork
 from dino.solvers import MAX_EXACT_ROWS
 from dino.training import Schedule, fit_network
 from dino.warp import LabelMap
-from shift_core.base import check_counts
-from shift_core.model_file import storable
-from shift_core.rows import Rows, sample_rows
-from shift_core.training import History
+from shift_core.data.rows import Rows, sample_rows
+from shift_core.estimator import check_counts
+from shift_core.storage.schema import storable
+from shift_core.training.loop import History
 
 MIN_NOISE = 1e-3
 MAX_GRADIENT_VALUES = 2**28
 MAX_ROWS = 2000
 
 
-@storable
+@storable("gp.tl_ntk")
 class TLNTKRegressor(GaussianProcessEstimator):
     """Transfer by a finite network's tangent kernel (Maddox et al. 2021).
 

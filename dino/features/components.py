@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import svd
 
-from shift_core.model_file import storable
+from shift_core.data.spectra import Spectrum
 from shift_core.numerics import reciprocal
-from shift_core.spectra import Spectrum
+from shift_core.storage.schema import storable
 
 MAX_COMPONENTS = 40
 
 
-@storable
+@storable("gp.spectrum_components")
 @dataclass(frozen=True)
 class SpectrumComponents:
     """Bands are standardised and rotated but not whitened, so a few numbers keep the distances between rows."""

@@ -8,12 +8,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from shift_core.model_file import storable
 from shift_core.numerics import as_float
-from shift_core.padding import map_blocks
+from shift_core.storage.schema import storable
+from shift_core.training.padding import map_blocks
 
 
-@storable
+@storable("gp.pooled_pixels")
 @dataclass(frozen=True)
 class Pooled:
     """Images averaged down to at most `side` pixels a side; other rows just flattened."""
@@ -33,7 +33,7 @@ class Pooled:
         return np.asarray(x / 255 if x.dtype == np.uint8 else x, float).reshape(len(x), -1)
 
 
-@storable
+@storable("gp.image_features")
 @dataclass(frozen=True)
 class ImageViews:
     """Pooled colour, and pooled contrast, which marks where things are whatever their colour, at two scales."""

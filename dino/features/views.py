@@ -7,10 +7,10 @@ from scipy.special import ndtri
 
 from dino.features.components import SpectrumComponents
 from dino.features.pixels import ImageViews, Pooled
-from shift_core.inputs import InputEncoder
-from shift_core.model_file import storable
+from shift_core.data.inputs import InputEncoder
+from shift_core.data.spectra import Spectrum
 from shift_core.numerics import reciprocal, soft_clip
-from shift_core.spectra import Spectrum
+from shift_core.storage.schema import storable
 
 MAX_FITTING_ROWS = 4096
 MAX_GAUSSIANISED = 256
@@ -19,7 +19,7 @@ _LEVELS = (np.arange(64) + 0.5) / 64
 Source = SpectrumComponents | Spectrum | ImageViews | Pooled | None
 
 
-@storable
+@storable("gp.features")
 @dataclass(frozen=True)
 class Views:
     """Table columns come first, then the views of a spectrum or an image, then the Gaussian corrections.

@@ -15,12 +15,12 @@ from dino.experts import Hypothesis
 from dino.features.components import SpectrumComponents
 from dino.features.views import Views
 from dino.warp import LabelMap
-from shift_core.folds import MIN_TARGET_LABELS
-from shift_core.padding import pad_rows
-from shift_core.rows import Rows, target_first_sample
-from shift_core.stacking import Weights
-from shift_core.training import History
+from shift_core.data.rows import Rows, target_first_sample
+from shift_core.training.loop import History
+from shift_core.training.padding import pad_rows
 from shift_core.types import Params
+from shift_core.validation.plan import MIN_TARGET_LABELS
+from shift_core.validation.stacking import Weights
 
 BASIS_SIZE = 32
 JUDGING_ROWS = 512

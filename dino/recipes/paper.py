@@ -10,8 +10,8 @@ from dino.evidence import Evidence, Start, learn
 from dino.experts import Hypothesis
 from dino.kernels import NetworkKernel
 from dino.warp import LabelMap
-from shift_core.rows import Rows, sample_rows
-from shift_core.training import History
+from shift_core.data.rows import Rows, sample_rows
+from shift_core.training.loop import History
 
 STEPS = 10
 SOURCE_ROWS = 500

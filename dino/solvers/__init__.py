@@ -7,7 +7,7 @@ from dino.covariances.base import Covariance
 from dino.posterior import Posterior
 from dino.solvers.exact import solve_exact
 from dino.solvers.inducing import solve_inducing
-from shift_core.rows import Rows
+from shift_core.data.rows import Rows
 from shift_core.types import Params
 
 MAX_EXACT_ROWS = 6000

@@ -7,7 +7,7 @@ import numpy as np
 from dino.covariances.base import Covariance
 from dino.linalg import factorise, solve, whiten
 from dino.posterior import Posterior, Support
-from shift_core.rows import Rows
+from shift_core.data.rows import Rows
 from shift_core.types import Params
 
 

@@ -6,7 +6,7 @@ from scipy.linalg.blas import dsyrk
 from dino.covariances.base import Covariance
 from dino.linalg import factorise, solve, whiten
 from dino.posterior import Posterior, Support
-from shift_core.rows import Rows, target_first_sample
+from shift_core.data.rows import Rows, target_first_sample
 from shift_core.types import Params
 
 

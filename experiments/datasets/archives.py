@@ -13,8 +13,8 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from experiments.datasets.sources import DataError
-from shift_core.cache import cache_dir
-from shift_core.files import replacing
+from shift_core.data.files import replacing
+from shift_core.training.cache import cache_dir
 
 _ROWS_AT_ONCE = 4096
 

@@ -9,8 +9,8 @@ import pooch
 import requests
 from absl import logging
 
-from shift_core.cache import cache_dir
-from shift_core.files import replacing
+from shift_core.data.files import replacing
+from shift_core.training.cache import cache_dir
 
 
 class DataError(OSError):

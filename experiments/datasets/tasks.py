@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from shift_core.domains import TARGET
+from shift_core.data.domains import TARGET
 
 
 @dataclass(frozen=True)

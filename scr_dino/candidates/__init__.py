@@ -7,10 +7,10 @@ from functools import partial
 from dino import DINORegressor, DINOTrainRegressor
 from scr_dino.candidates.plain import USES, PlainRegressor
 from scr_jax import SCRRegressor
-from shift_core.base import ShiftEstimator
-from shift_core.folds import validation_scheme
+from shift_core.data.rows import Rows
+from shift_core.estimator import ShiftEstimator
 from shift_core.names import look_up
-from shift_core.rows import Rows
+from shift_core.validation.plan import validation_scheme
 
 
 @dataclass(frozen=True)

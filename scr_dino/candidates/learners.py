@@ -10,7 +10,7 @@ from sklearn.ensemble import ExtraTreesRegressor, HistGradientBoostingRegressor
 from sklearn.linear_model import RidgeCV
 from threadpoolctl import ThreadpoolController
 
-from shift_core.model_file import storable
+from shift_core.storage.schema import storable
 
 FEW_ROWS = 150
 MAX_FOREST_ROWS = 20_000
@@ -29,7 +29,7 @@ class Predictor(Protocol):
 Learner = Callable[[np.ndarray, np.ndarray, np.ndarray, int], Predictor]
 
 
-@storable
+@storable("blend.linear")
 @dataclass(frozen=True)
 class Linear:
     slope: np.ndarray
@@ -39,7 +39,7 @@ class Linear:
         return x @ self.slope + self.intercept
 
 
-@storable
+@storable("blend.trees")
 @dataclass(frozen=True)
 class Trees:
     """The nodes of many trees end to end. A leaf is its own child; `share` maps trees to outputs."""

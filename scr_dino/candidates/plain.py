@@ -6,15 +6,15 @@ import numpy as np
 
 from dino.features.pixels import Pooled
 from scr_dino.candidates.learners import LEARNERS, Predictor
-from shift_core.base import ShiftEstimator
-from shift_core.domains import TARGET
-from shift_core.folds import NEVER, assign_folds, validation_scheme
-from shift_core.intervals import Spread
-from shift_core.model_file import storable
+from shift_core.data.domains import TARGET
+from shift_core.data.rows import HeldOut, Prediction, Rows, nested_sample
+from shift_core.data.spectra import thinned_features
+from shift_core.estimator import ShiftEstimator
 from shift_core.names import look_up, unknown_name
 from shift_core.numerics import soft_clip
-from shift_core.rows import HeldOut, Prediction, Rows, nested_sample
-from shift_core.spectra import thinned_features
+from shift_core.storage.schema import storable
+from shift_core.validation.calibration import Spread
+from shift_core.validation.plan import NEVER, assign_folds, validation_scheme
 
 USES = ("source", "target", "pooled", "residual")
 FOLDS = 5
@@ -24,7 +24,7 @@ MAX_TREE_BANDS = 48
 TARGET_ROW_WEIGHT = 4.0
 
 
-@storable
+@storable("blend.baseline")
 class PlainRegressor(ShiftEstimator):
     """`learner` is "ridge", "trees" or "forest", and `use` says which labels it sees.
 

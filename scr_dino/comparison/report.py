@@ -10,7 +10,7 @@ from scr_dino.comparison import charts
 from scr_dino.comparison.shift import Shift
 from scr_dino.comparison.trials import BLEND, Study, Trials
 from scr_dino.wording import figure
-from shift_core.files import replacing
+from shift_core.data.files import replacing
 
 MAX_COLUMNS_SHOWN, MAX_OUTPUTS_SHOWN = 12, 6
 

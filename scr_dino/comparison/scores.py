@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from scr_dino.comparison.trials import BLEND, CONSTANT, MIN_LABELS, SOURCE_ONLY, TARGET_ONLY, Trials
-from shift_core.folds import Scheme
-from shift_core.metrics import mae, rmse
+from shift_core.validation.metrics import mae, rmse
+from shift_core.validation.plan import Scheme
 
 RESAMPLES = 1000
 NEGLIGIBLE_CHANGE = 0.01

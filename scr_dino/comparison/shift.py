@@ -9,9 +9,9 @@ from scipy.stats import ks_2samp
 
 from dino.features.pixels import Pooled
 from scr_dino.comparison.trials import Study
-from shift_core.inputs import InputEncoder
+from shift_core.data.inputs import InputEncoder
+from shift_core.data.rows import sample_rows
 from shift_core.numerics import soft_clip
-from shift_core.rows import sample_rows
 
 MAX_ROWS_PER_SIDE = 500
 PERMUTATIONS = 999

@@ -11,12 +11,12 @@ from tqdm.auto import tqdm
 
 from dino import DINORegressor
 from scr_dino.estimator import ShiftRegressor
-from shift_core.base import ShiftEstimator
-from shift_core.domains import Domains
-from shift_core.folds import Scheme, assign_folds, splits, validation_scheme
-from shift_core.inputs import check_inputs
-from shift_core.labels import check_labels
-from shift_core.rows import Rows, sample_rows
+from shift_core.data.domains import Domains
+from shift_core.data.inputs import check_inputs
+from shift_core.data.labels import check_labels
+from shift_core.data.rows import Rows, sample_rows
+from shift_core.estimator import ShiftEstimator
+from shift_core.validation.plan import Scheme, assign_folds, splits, validation_scheme
 
 BLEND, TARGET_ONLY, SOURCE_ONLY, CONSTANT = "blend", "target only", "source only", "constant"
 COVERAGE = 0.9

@@ -15,8 +15,8 @@ from typing import Any
 import charset_normalizer
 import pandas as pd
 
+from shift_core.data.tables import MAX_COLUMNS
 from shift_core.names import unknown_name
-from shift_core.tables import MAX_COLUMNS
 
 MAX_BYTES = 500_000_000
 MAX_CELLS = 50_000_000

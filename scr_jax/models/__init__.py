@@ -6,9 +6,9 @@ from scr_jax.models.resnet import ResNet18
 from scr_jax.models.robust_convnet import RobustConvNet
 from scr_jax.models.wave_mlp import WaveMLP
 from scr_jax.models.window_mlp import WindowMLP
-from shift_core.networks.convnet import ConvNet
-from shift_core.networks.functional import Backbones
-from shift_core.networks.mlp import MLP
+from shift_core.training.networks.convnet import ConvNet
+from shift_core.training.networks.functional import Backbones
+from shift_core.training.networks.mlp import MLP
 
 MODELS: Backbones = {
     "mlp": MLP,

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 
-from shift_core.networks.layers import Mix, dense, no_mix, uniform
+from shift_core.training.networks.layers import Mix, dense, no_mix, uniform
 
 DRUG_LENGTH, PROTEIN_LENGTH = 100, 1000
 DRUG_SYMBOLS = string.digits + "#%()+-.=[]_" + "ABCDEFGHIKLMNOPRSTUVWYZ" + "abcdefghilmnorstuy"

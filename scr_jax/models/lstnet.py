@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 from flax import nnx
 
-from shift_core.networks.layers import Mix, dense, no_mix
+from shift_core.training.networks.layers import Mix, dense, no_mix
 
 WIDTH, CHANNELS, UNITS, SKIP_UNITS, PERIOD = 6, 50, 50, 5, 24
 

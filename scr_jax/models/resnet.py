@@ -10,7 +10,7 @@ import safetensors.numpy
 from flax import nnx
 
 from scr_jax.models.pooling import max_pool
-from shift_core.networks.layers import Mix, no_mix
+from shift_core.training.networks.layers import Mix, no_mix
 
 _IMAGENET_MEAN, _IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 _NORM_PARTS = {"weight": "scale", "bias": "bias", "running_mean": "mean", "running_var": "var"}

@@ -4,8 +4,8 @@ import jax
 import jax.numpy as jnp
 from flax import nnx
 
-from shift_core.networks.convnet import ConvNet
-from shift_core.networks.layers import Mix, no_mix
+from shift_core.training.networks.convnet import ConvNet
+from shift_core.training.networks.layers import Mix, no_mix
 
 # Relative to an image's own contrast.
 STRONGEST_NOISE = 2.0

@@ -6,9 +6,9 @@ import jax
 import jax.numpy as jnp
 from flax import nnx
 
-from shift_core.networks.layers import Mix, no_mix
-from shift_core.networks.mlp import MLP
 from shift_core.numerics import soft_clip
+from shift_core.training.networks.layers import Mix, no_mix
+from shift_core.training.networks.mlp import MLP
 
 MAX_WAVES_PER_COLUMN, MAX_WAVES = 16, 256
 MAX_CURVES_PER_COLUMN, MAX_CURVES = 3, 128

@@ -5,9 +5,9 @@ import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 
-from shift_core.networks.layers import Mix, no_mix
-from shift_core.networks.mlp import MLP
 from shift_core.numerics import soft_clip
+from shift_core.training.networks.layers import Mix, no_mix
+from shift_core.training.networks.mlp import MLP
 
 MAX_SPANS = 16
 

@@ -5,11 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from shift_core.domains import TARGET, Domains
-from shift_core.folds import NEVER, assign_folds, target_folds, validation_scheme
-from shift_core.inputs import InputEncoder
-from shift_core.padding import map_blocks
-from shift_core.rows import Rows
+from shift_core.data.domains import TARGET, Domains
+from shift_core.data.inputs import InputEncoder
+from shift_core.data.rows import Rows
+from shift_core.training.padding import map_blocks
+from shift_core.validation.plan import NEVER, assign_folds, target_folds, validation_scheme
 
 
 def encode(frame, new=None, scaling="none"):

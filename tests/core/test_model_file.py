@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from scr_dino import ShiftRegressor, load
-from shift_core import model_file
-from shift_core.model_file import FORMAT_VERSION, ModelFileError
+from shift_core.storage import model_file
+from shift_core.storage.model_file import FORMAT_VERSION, ModelFileError
 from tests.problems import shifted
 from tests.saved_models.make import CASES
 
@@ -35,7 +35,7 @@ def saved(model, tmp_path_factory):
     ("version", "name", "expected"),
     [
         pytest.param(version, name, expected, id=f"v{version}-{name}")
-        for version in range(1, FORMAT_VERSION + 1)
+        for version in range(1, FORMAT_VERSION)
         for name, expected in json.loads((SAVED / f"v{version}" / "intervals.json").read_text()).items()
     ],
 )

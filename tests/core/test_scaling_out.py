@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 
 from dino import NNGPRegressor
 from scr_jax import SCRRegressor
-from shift_core import devices
+from shift_core.training import devices
 from tests.problems import blobs, shifted
 
 

@@ -3,10 +3,10 @@ import pytest
 from scipy import optimize, stats
 from sklearn import metrics as theirs
 
-from shift_core import metrics
-from shift_core.intervals import Calibration, Spread
-from shift_core.rows import HeldOut
-from shift_core.stacking import _minimise_on_simplex, steady_weights
+from shift_core.data.rows import HeldOut
+from shift_core.validation import metrics
+from shift_core.validation.calibration import Calibration, Spread
+from shift_core.validation.stacking import _minimise_on_simplex, steady_weights
 
 RNG = np.random.default_rng(0)
 

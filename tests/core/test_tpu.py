@@ -6,7 +6,7 @@ import pytest
 from dino import DINOTrainRegressor
 from dino.linalg import float64
 from scr_jax import SCRRegressor
-from shift_core import training
+from shift_core.training import loop as training
 from tests.problems import blobs, shifted
 
 

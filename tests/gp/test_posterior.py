@@ -18,7 +18,7 @@ from dino.solvers import condition
 from dino.solvers.exact import held_out_residuals, solve_exact
 from dino.solvers.inducing import solve_inducing
 from dino.warp import LabelMap
-from shift_core.rows import Rows
+from shift_core.data.rows import Rows
 from tests.gp import reference
 from tests.problems import shifted, signal
 

@@ -11,7 +11,7 @@ import numpy as np
 import dino
 from scr_dino import ShiftRegressor
 from scr_jax import SCRRegressor
-from shift_core.model_file import FORMAT_VERSION
+from shift_core.storage.model_file import FORMAT_VERSION
 from tests.problems import blobs, sales
 
 _frame = sales(40)

@@ -11,7 +11,7 @@ from scr_jax.models import deepdta
 from scr_jax.models.lstnet import GRU
 from scr_jax.models.pooling import max_pool
 from scr_jax.network import Network
-from shift_core.networks.convnet import Downsample
+from shift_core.training.networks.convnet import Downsample
 
 RNG = np.random.default_rng(0)
 

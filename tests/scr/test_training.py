@@ -10,9 +10,10 @@ from scr_jax.fitting import Member, Trainer
 from scr_jax.methods import method_parts, parse_method
 from scr_jax.network import Network
 from scr_jax.recipes import Recipe
-from shift_core import checkpoints, training
-from shift_core.rows import Rows
-from shift_core.training import DivergenceError
+from shift_core.data.rows import Rows
+from shift_core.training import checkpoints
+from shift_core.training import loop as training
+from shift_core.training.loop import DivergenceError
 from tests.problems import blobs, shifted
 from tests.scr.test_losses import reference_std
 

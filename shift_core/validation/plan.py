@@ -5,9 +5,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from shift_core.domains import TARGET, Domains
-from shift_core.labels import check_labels
-from shift_core.rows import Rows, is_labelled
+from shift_core.data.domains import TARGET, Domains
+from shift_core.data.labels import check_labels
+from shift_core.data.rows import Rows, is_labelled
 
 NEVER = -1
 MIN_TARGET_LABELS = 3

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shift_core.domains import TARGET
-from shift_core.model_file import storable
+from shift_core.data.domains import TARGET
+from shift_core.storage.schema import storable
 
 
 def is_labelled(y: np.ndarray) -> np.ndarray:
@@ -37,7 +37,7 @@ class Rows(NamedTuple):
         return Rows(*(field[index] for field in self))
 
 
-@storable
+@storable("prediction")
 class Prediction(NamedTuple):
     """Mean and standard deviation of a new observation, each `(n, outputs)`."""
 
@@ -45,7 +45,7 @@ class Prediction(NamedTuple):
     std: np.ndarray
 
 
-@storable
+@storable("held_out")
 class HeldOut(NamedTuple):
     """Predictions for the training rows at `rows`, each made without that row's label."""
 

@@ -6,15 +6,15 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from scipy.optimize import nnls
 
-from shift_core.domains import TARGET
-from shift_core.model_file import storable
-from shift_core.rows import Prediction
+from shift_core.data.domains import TARGET
+from shift_core.data.rows import Prediction
+from shift_core.storage.schema import storable
 
 RESAMPLES = 100
 T = TypeVar("T")
 
 
-@storable
+@storable("blend_weight")
 class Weights(NamedTuple):
     """A predictor's share for target rows, and for source rows, where a target-only one has none."""
 

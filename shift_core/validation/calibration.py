@@ -5,16 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import optimize, special
 
-from shift_core.model_file import storable
+from shift_core.data.rows import HeldOut
 from shift_core.numerics import reciprocal
-from shift_core.rows import HeldOut
+from shift_core.storage.schema import storable
 
 MIN_CONFORMAL_SCORES = 100
 # The model's own standard deviation counts as this many residuals.
 PRIOR_SCORES = 2
 
 
-@storable
+@storable("calibration")
 @dataclass(frozen=True)
 class Calibration:
     """Held-out absolute residuals in units of the predicted standard deviation, sorted per output."""
@@ -39,7 +39,7 @@ class Calibration:
         return np.maximum(student, self.scores[-1]) if 0 < count < rank else student
 
 
-@storable
+@storable("noise_model")
 @dataclass(frozen=True)
 class Spread:
     """A standard deviation for models that have none of their own.

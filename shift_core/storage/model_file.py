@@ -1,17 +1,14 @@
-"""The model file: safetensors arrays plus a JSON description of how they fit together.
+"""The model file: safetensors arrays plus a JSON tree of records that says how they fit together.
 
-Opening one runs no code from it: it can name only classes registered with `storable`. The names
-and fields of those classes are the format, so changing one needs a new version and a migration: a class's
-`_upgrade(version)` method, if it has one, completes an object that was read from an older file.
+Opening one runs no code from it: it can name only the kinds of record in `shift_core.storage.schema`.
 """
 
-import dataclasses
 import hashlib
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
@@ -19,25 +16,16 @@ import safetensors
 import safetensors.numpy
 from sklearn.base import BaseEstimator
 
-from shift_core.files import replacing
+from shift_core.data.files import replacing
+from shift_core.storage.migrations import map_records, migrate
+from shift_core.storage.schema import CLASSES, KINDS, Record, as_record, from_record
 
 FORMAT = "scr-dino"
-FORMAT_VERSION = 2
-
-_CLASSES: dict[str, type] = {}
-T = TypeVar("T", bound=type)
+FORMAT_VERSION = 3
 
 
 class ModelFileError(ValueError):
     """The file is damaged, too new, or not a model."""
-
-
-def storable(cls: T) -> T:
-    """Allow a dataclass, named tuple or estimator in model files."""
-    if _CLASSES.get(cls.__name__, cls).__module__ != cls.__module__:
-        raise TypeError(f"Model files already know another class named {cls.__name__}.")
-    _CLASSES[cls.__name__] = cls
-    return cls
 
 
 def save_model(model: BaseEstimator, path: str | os.PathLike[str]) -> None:
@@ -53,7 +41,8 @@ def save_model(model: BaseEstimator, path: str | os.PathLike[str]) -> None:
         temporary.write_bytes(safetensors.numpy.save(writer.arrays, metadata))
 
 
-def load_model(path: str | os.PathLike[str], supplied: Mapping[str, Any]) -> Any:
+def load_model(path: str | os.PathLike[str], supplied: Mapping[str, Any], import_kind: Callable[[str], None]) -> Any:
+    """`import_kind` imports whichever module registers a kind of record."""
     if not Path(path).is_file():
         raise FileNotFoundError(f"There is no model file {path}.")
     try:
@@ -71,7 +60,16 @@ def load_model(path: str | os.PathLike[str], supplied: Mapping[str, Any]) -> Any
         raise ModelFileError(f"{path} is truncated, damaged or not a model file ({error}).") from error
     if metadata.get("sha256") != _digest(metadata.get("model", ""), arrays):
         raise ModelFileError(f"{path} is damaged: its checksum does not match its contents.")
-    return _rebuild(json.loads(metadata["model"]), arrays, supplied, int(metadata["version"]))
+
+    def build(record: Record) -> Any:
+        import_kind(record.kind)
+        if record.kind not in CLASSES:
+            raise ModelFileError(f"The model file names {record.kind!r}, which is not a part of any scr-dino model.")
+        return from_record(record)
+
+    return map_records(
+        migrate(_parse(json.loads(metadata["model"]), arrays, supplied), int(metadata["version"])), build
+    )
 
 
 def _digest(description: str, arrays: Mapping[str, np.ndarray]) -> str:
@@ -102,9 +100,9 @@ class _Writer:
             name = str(len(self.arrays))
             self.arrays[name] = np.asarray(value, order="C")
             return {"array": name}
-        if _CLASSES.get(type(value).__name__) is type(value):
-            fields = {name: self.describe(field) for name, field in _fields(value).items()}
-            return {"class": type(value).__name__, "fields": fields}
+        if type(value) in KINDS:
+            kind, fields = as_record(value)
+            return {"class": kind, "fields": {name: self.describe(field) for name, field in fields.items()}}
         if type(value) in (list, tuple):
             return {type(value).__name__: [self.describe(item) for item in value]}
         if isinstance(value, dict):
@@ -114,17 +112,11 @@ class _Writer:
         raise TypeError(f"A {type(value).__name__} cannot be stored in a model file.")
 
 
-def _fields(value: Any) -> dict[str, Any]:
-    if isinstance(value, BaseEstimator):
-        fitted = {name: field for name, field in vars(value).items() if name.endswith("_")}
-        return value.get_params(deep=False) | fitted
-    names = value._fields if hasattr(value, "_fields") else [field.name for field in dataclasses.fields(value)]
-    return {name: getattr(value, name) for name in names}
+def _parse(node: Any, arrays: Mapping[str, np.ndarray], supplied: Mapping[str, Any]) -> Any:
+    """From JSON values back to containers, arrays and records. Every format spells these alike."""
 
-
-def _rebuild(node: Any, arrays: Mapping[str, np.ndarray], supplied: Mapping[str, Any], version: int) -> Any:
-    def rebuild(child: Any) -> Any:
-        return _rebuild(child, arrays, supplied, version)
+    def parse(child: Any) -> Any:
+        return _parse(child, arrays, supplied)
 
     match node:
         case {"array": name}:
@@ -132,11 +124,11 @@ def _rebuild(node: Any, arrays: Mapping[str, np.ndarray], supplied: Mapping[str,
         case {"strings": strings}:
             return np.array(strings, dtype=object)
         case {"list": items}:
-            return [rebuild(item) for item in items]
+            return [parse(item) for item in items]
         case {"tuple": items}:
-            return tuple(rebuild(item) for item in items)
+            return tuple(parse(item) for item in items)
         case {"dict": pairs}:
-            return {key: rebuild(item) for key, item in pairs}
+            return {key: parse(item) for key, item in pairs}
         case {"supplied": name}:
             if name not in supplied:
                 raise ModelFileError(
@@ -144,15 +136,6 @@ def _rebuild(node: Any, arrays: Mapping[str, np.ndarray], supplied: Mapping[str,
                     f"Pass the same one again: load(path, {name}=...)."
                 )
             return supplied[name]
-        case {"class": name, "fields": fields}:
-            if name not in _CLASSES:
-                raise ModelFileError(f"The model file names {name!r}, which is not a part of any scr-dino model.")
-            values = {field: rebuild(item) for field, item in fields.items()}
-            built = _CLASSES[name](**{field: item for field, item in values.items() if not field.endswith("_")})
-            for field, item in values.items():
-                if field.endswith("_") and not field.startswith("_"):
-                    setattr(built, field, item)
-            if hasattr(built, "_upgrade"):
-                built._upgrade(version)
-            return built
+        case {"class": kind, "fields": fields}:
+            return Record(kind, {name: parse(item) for name, item in fields.items()})
     return node

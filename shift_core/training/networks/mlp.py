@@ -7,7 +7,7 @@ from functools import partial
 import jax
 from flax import nnx
 
-from shift_core.networks.layers import Mix, dense, no_mix
+from shift_core.training.networks.layers import Mix, dense, no_mix
 
 LEAKY_RELU = partial(nnx.leaky_relu, negative_slope=0.1)
 

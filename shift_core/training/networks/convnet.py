@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 
-from shift_core.networks.layers import Mix, dense, no_mix
+from shift_core.training.networks.layers import Mix, dense, no_mix
 from shift_core.types import Scalar
 
 _CHANNELS = (16, 32, 48)

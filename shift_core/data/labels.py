@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shift_core.columns import as_numbers
-from shift_core.model_file import storable
+from shift_core.data.columns import as_numbers
+from shift_core.storage.schema import storable
 
 
 def check_labels(y: Any, rows: int) -> np.ndarray:
@@ -36,7 +36,7 @@ def check_labels(y: Any, rows: int) -> np.ndarray:
     return labels.reshape(y.shape)
 
 
-@storable
+@storable("label_scaler")
 @dataclass(frozen=True)
 class LabelScaler:
     centre: np.ndarray

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shift_core.model_file import storable
 from shift_core.names import unknown_name
+from shift_core.storage.schema import storable
 
 TARGET = -1
 
 
-@storable
+@storable("domains")
 @dataclass(frozen=True)
 class Domains:
     """`targets` holds the target's name, or every negative label seen when no name was given."""

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from shift_core.inputs import InputEncoder
-from shift_core.model_file import storable
+from shift_core.data.inputs import InputEncoder
+from shift_core.storage.schema import storable
 
 MIN_BANDS, MAX_BANDS = 50, 384
 MAX_INSPECTED_ROWS = 4096
@@ -15,7 +15,7 @@ MIN_NEIGHBOUR_CORRELATION = 0.95
 SLOPE_WINDOW_SHARE = 0.01
 
 
-@storable
+@storable("spectrum")
 @dataclass(frozen=True)
 class Spectrum:
     """Features `start` to `stop`, with the `centre` and `spread` that undo their scaling."""

@@ -13,10 +13,10 @@ import optax
 from jax.sharding import Mesh
 from tqdm.auto import tqdm
 
-from shift_core import devices
-from shift_core.checkpoints import Checkpoints
-from shift_core.model_file import storable
-from shift_core.padding import count_rows
+from shift_core.storage.schema import storable
+from shift_core.training import devices
+from shift_core.training.checkpoints import Checkpoints
+from shift_core.training.padding import count_rows
 from shift_core.types import Array, PyTree
 
 Terms = dict[str, Array]
@@ -47,7 +47,7 @@ class Objective(Protocol):
         """The weighted loss terms of one step, and the next state."""
 
 
-@storable
+@storable("members")
 class Members(NamedTuple):
     """Every array has a leading axis over the members."""
 

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_array
 
-from shift_core import devices
-from shift_core.model_file import storable
+from shift_core.data.tables import Table, TableEncoder, check_size
 from shift_core.numerics import reciprocal
-from shift_core.tables import Table, TableEncoder, check_size
+from shift_core.storage.schema import storable
+from shift_core.training import devices
 
 # "minmax" is the SCR paper's preparation, in which a gap also takes the mean and sets no flag.
 Scaling = Literal["standard", "minmax", "none"]
@@ -39,7 +39,7 @@ def _from_polars(column: Any) -> Any:
     return pd.Categorical(values) if str(column.dtype).startswith(("Categorical", "Enum")) else values
 
 
-@storable
+@storable("input_encoder")
 @dataclass(frozen=True)
 class InputEncoder:
     """Tables become scaled float64 matrices. Other arrays are scaled by channel; uint8 ones stay as they are."""

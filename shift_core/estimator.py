@@ -11,12 +11,12 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics import r2_score
 from sklearn.utils import Tags, check_random_state
 
-from shift_core.domains import TARGET, Domains
-from shift_core.inputs import InputEncoder, Scaling, check_inputs
-from shift_core.intervals import Calibration
-from shift_core.labels import LabelScaler, check_labels
-from shift_core.model_file import save_model
-from shift_core.rows import HeldOut, Prediction, Rows, is_labelled
+from shift_core.data.domains import TARGET, Domains
+from shift_core.data.inputs import InputEncoder, Scaling, check_inputs
+from shift_core.data.labels import LabelScaler, check_labels
+from shift_core.data.rows import HeldOut, Prediction, Rows, is_labelled
+from shift_core.storage.model_file import save_model
+from shift_core.validation.calibration import Calibration
 
 
 class ShiftEstimator(RegressorMixin, BaseEstimator, ABC):
@@ -112,7 +112,7 @@ class ShiftEstimator(RegressorMixin, BaseEstimator, ABC):
             scored &= self.domains_.encode(sample_domain, len(y)) == TARGET
         if not scored.any():
             raise ValueError(
-                "There is no labelled target row to score. shift_core.folds.target_folds makes splits that have some."
+                "There is no labelled target row to score. scr_dino.target_folds makes splits that have some."
             )
         weights = None if sample_weight is None else np.asarray(sample_weight)[scored]
         return float(r2_score(y[scored], predicted[scored], sample_weight=weights))

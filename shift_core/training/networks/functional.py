@@ -12,7 +12,7 @@ import numpy as np
 from flax import nnx
 
 from shift_core.names import look_up
-from shift_core.training import stack_members
+from shift_core.training.loop import stack_members
 from shift_core.types import Params
 
 Backbones = Mapping[str, Callable[..., nnx.Module]]

@@ -6,9 +6,9 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from shift_core.columns import as_days, as_numbers, as_words, kind_of
-from shift_core.model_file import storable
+from shift_core.data.columns import as_days, as_numbers, as_words, kind_of
 from shift_core.names import unknown_name
+from shift_core.storage.schema import storable
 
 MAX_COLUMNS = 20_000
 MAX_CELLS = 250_000_000
@@ -26,7 +26,7 @@ def check_size(rows: int, columns: int) -> None:
         raise ValueError(f"{rows:,} rows by {columns:,} encoded columns exceed the limit of {MAX_CELLS:,} cells.")
 
 
-@storable
+@storable("table_encoder")
 @dataclass(frozen=True)
 class TableEncoder:
     """The features are, in order: numbers, date parts, gap flags and one flag per category."""

@@ -1,0 +1,1 @@
+"""From files and frames to rows: the schema, domains, groups, labels and encoding."""

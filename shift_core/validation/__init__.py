@@ -1,0 +1,1 @@
+"""Held-out rows and what is learned from them: the split plan, stacking, calibration and tests."""
