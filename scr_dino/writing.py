@@ -10,8 +10,8 @@ from typing import Any
 
 import pandas as pd
 
-from scr_dino.reading.sheets import PARQUET_SUFFIXES, WORKBOOK_SUFFIXES, Sheet
 from shift_core.data.files import replacing
+from shift_core.data.reading.sheets import PARQUET_SUFFIXES, WORKBOOK_SUFFIXES, Sheet
 
 MAX_WORKBOOK_ROWS, MAX_WORKBOOK_COLUMNS = 1_048_575, 16_384
 _FORMULA = re.compile(r"\s*(=.|[+\-@].*[(|!])", re.DOTALL)

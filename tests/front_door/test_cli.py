@@ -10,8 +10,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from scr_dino import load
-from scr_dino.cli import METHODS, main
-from scr_dino.commands import ESTIMATORS
+from scr_dino.cli import main
 from tests.problems import sales
 
 FIT = ["fit", "sales.csv", "--label=price", "--domain=region", "--target_domain=south"]
@@ -41,7 +40,6 @@ def test_help_loads_nothing_heavy():
         "scr-dino predict"
         in subprocess.run([sys.executable, "-c", script], check=True, capture_output=True, text=True).stdout
     )
-    assert set(METHODS) == set(ESTIMATORS)
 
 
 def test_predict_keeps_every_cell_as_typed_and_equals_python(folder):

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from scr_dino import read_table
-from scr_dino.reading import sheets
-from scr_dino.reading.numbers import parse_number
-from scr_dino.reading.problems import Layout, read_problem
+from shift_core.data.reading import sheets
+from shift_core.data.reading.numbers import parse_number
+from shift_core.data.reading.problems import Layout, read_problem
 from tests.problems import sales
 
 FRAME = sales(40)

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from scr_dino.reading.sheets import Sheet, plain_name, read_sheet
-from scr_dino.reading.values import Spelling, interpret
 from shift_core.data.columns import as_numbers
+from shift_core.data.reading.sheets import Sheet, plain_name, read_sheet
+from shift_core.data.reading.values import Spelling, interpret
 from shift_core.names import unknown_name
 
 _ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|uuid)|index|row|no\.?|nr\.?|#|unnamed: \d+)|.*[a-z](ID|Id)")

@@ -1,11 +1,11 @@
-"""Users' files: CSV, TSV, Excel and Parquet as people really save them."""
+"""A file as a DataFrame, for use from Python."""
 
 import os
 
 import pandas as pd
 
-from scr_dino.reading.sheets import read_sheet
-from scr_dino.reading.values import Spelling, interpret
+from shift_core.data.reading.sheets import read_sheet
+from shift_core.data.reading.values import Spelling, interpret
 
 
 def read_table(

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from scr_dino.reading.dates import looks_like_date, parse_dates
-from scr_dino.reading.numbers import marks_shown, parse_number
-from scr_dino.reading.sheets import Sheet
 from shift_core.data.columns import GAP_WORDS, SECONDS_PER_DAY, as_days, as_numbers, kind_of, refuse_strays
+from shift_core.data.reading.dates import looks_like_date, parse_dates
+from shift_core.data.reading.numbers import marks_shown, parse_number
+from shift_core.data.reading.sheets import Sheet
 
 # Enough distinct cells to show a column's spelling; one that breaks it later is still refused by name.
 _SAMPLE_CELLS = 200

@@ -1,0 +1,1 @@
+"""Users' files: CSV, TSV, Excel and Parquet as people really save them."""
