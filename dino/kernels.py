@@ -11,6 +11,7 @@ import jax.numpy as jnp
 from dino._neural_tangents import stax
 from shift_core.names import look_up
 from shift_core.storage.schema import storable
+from shift_core.training.compiled import watch
 from shift_core.types import Array
 
 KernelFn = Callable[..., Any]
@@ -47,6 +48,7 @@ def matern() -> KernelFn:
 
 
 KERNELS: dict[str, Callable[[], KernelFn]] = {"relu": relu, "convolutional": convolutional, "matern": matern}
+watch(KERNELS)
 
 
 @storable("gp.kernel")

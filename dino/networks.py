@@ -12,6 +12,7 @@ from flax import nnx
 from dino.distribution import ATTENTION_WIDTH, own_basis
 from shift_core.numerics import as_float
 from shift_core.storage.schema import storable
+from shift_core.training.compiled import compiled, watch
 from shift_core.training.loop import Members, over_members
 from shift_core.training.networks import functional
 from shift_core.training.networks.convnet import ConvNet
@@ -21,6 +22,7 @@ from shift_core.training.padding import map_blocks
 from shift_core.types import Array, Params
 
 BACKBONES: functional.Backbones = {"mlp": MLP, "convnet": ConvNet}
+watch(BACKBONES)
 
 
 class DistributionInformed(nnx.Module):
@@ -81,12 +83,12 @@ class FiniteNetwork:
         return map_blocks(partial(_predict, self, values, basis), (x, domain), 256)
 
 
-@partial(jax.jit, static_argnums=0)
+@compiled(static_argnums=0)
 def _embed(network: FiniteNetwork, values: Params, x: np.ndarray) -> jax.Array:
     return over_members(lambda own: network.bind(own).embed(x), values).swapaxes(0, 1)
 
 
-@partial(jax.jit, static_argnums=0)
+@compiled(static_argnums=0)
 def _predict(
     network: FiniteNetwork, values: Params, basis: tuple[Array, Array], rows: tuple[Array, Array]
 ) -> jax.Array:

@@ -14,6 +14,7 @@ from scr_jax.models import MODELS
 from scr_jax.models.resnet import pretrained_values
 from shift_core.numerics import as_float
 from shift_core.storage.schema import storable
+from shift_core.training.compiled import compiled
 from shift_core.training.loop import over_members
 from shift_core.training.networks import functional
 from shift_core.training.networks.layers import Mix, dense, no_mix
@@ -100,6 +101,6 @@ def _outline(network: Network) -> Regressor:
     return nnx.eval_shape(lambda: network(nnx.Rngs(0)))
 
 
-@partial(jax.jit, static_argnums=(0, 1))
+@compiled(static_argnums=(0, 1))
 def _forward(network: Network, output: int, values: Params, x: np.ndarray) -> jax.Array:
     return over_members(lambda own: network.bind(own)(x)[output], values).swapaxes(0, 1)

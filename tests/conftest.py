@@ -1,7 +1,6 @@
 import os
 from pathlib import Path
 
-import jax
 import pytest
 from hypothesis import settings
 
@@ -13,13 +12,13 @@ SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
-    """Tests and their subprocesses share compiled code with one another, and never touch the user's cache."""
+    """Tests and their subprocesses share compiled code with one another, and never touch the user's cache.
+
+    Name a folder in `SCR_DINO_TEST_CACHE` to keep that code from one run to the next.
+    """
     base = tmp_path_factory.getbasetemp()
     folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache"
-    os.environ["SCR_DINO_CACHE"] = str(folder)
-    if jax.config.jax_compilation_cache_dir is None:
-        jax.config.update("jax_compilation_cache_dir", str(folder / "compiled"))
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
+    os.environ["SCR_DINO_CACHE"] = os.environ.get("SCR_DINO_TEST_CACHE") or str(folder)
 
 
 @pytest.fixture

@@ -2,13 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from functools import partial
 from typing import ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from shift_core.training.compiled import compiled
 from shift_core.training.padding import block_size, padded_block
 from shift_core.types import Array, Params, PyTree
 
@@ -72,7 +72,7 @@ def _strips(covariance: Covariance, params: Params, a: Points, b: Points) -> Ite
         ]
 
 
-@partial(jax.jit, static_argnums=0)
+@compiled(static_argnums=0)
 def expand(
     covariance: Covariance, params: Params, support: PyTree, weights: Array, blocks: Array, rows: tuple[Array, Array]
 ) -> jax.Array:
@@ -88,7 +88,7 @@ def expand(
     return jax.lax.fori_loop(0, blocks, add, jnp.zeros((len(rows[0]), weights.shape[-1])))
 
 
-@partial(jax.jit, static_argnums=0)
+@compiled(static_argnums=0)
 def _embed(covariance: Covariance, params: Params, x: Array, domain: Array) -> tuple[PyTree, jax.Array, jax.Array]:
     def variance(row: PyTree) -> jax.Array:
         single = jax.tree.map(lambda array: array[None], row)
@@ -98,6 +98,6 @@ def _embed(covariance: Covariance, params: Params, x: Array, domain: Array) -> t
     return points, jax.vmap(variance)(points), covariance.noise(params, domain)
 
 
-@partial(jax.jit, static_argnums=0)
+@compiled(static_argnums=0)
 def _between(covariance: Covariance, params: Params, a: PyTree, b: PyTree) -> jax.Array:
     return covariance.between(params, a, b)

@@ -6,6 +6,7 @@ from scr_jax.models.resnet import ResNet18
 from scr_jax.models.robust_convnet import RobustConvNet
 from scr_jax.models.wave_mlp import WaveMLP
 from scr_jax.models.window_mlp import WindowMLP
+from shift_core.training.compiled import watch
 from shift_core.training.networks.convnet import ConvNet
 from shift_core.training.networks.functional import Backbones
 from shift_core.training.networks.mlp import MLP
@@ -20,5 +21,6 @@ MODELS: Backbones = {
     "deepdta": DeepDTA,
     "resnet18": ResNet18,
 }
+watch(MODELS)
 
 __all__ = ["MLP", "MODELS", "ConvNet", "DeepDTA", "LSTNet", "ResNet18", "RobustConvNet", "WaveMLP", "WindowMLP"]

@@ -3,7 +3,6 @@
 import os
 from pathlib import Path
 
-import jax
 import platformdirs
 
 
@@ -12,7 +11,4 @@ def cache_dir() -> Path:
 
 
 def reuse_compiled_code() -> None:
-    """For commands only: the library itself never changes a JAX setting."""
-    if jax.config.values["jax_compilation_cache_dir"] is None:
-        jax.config.update("jax_compilation_cache_dir", str(cache_dir() / "compiled"))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.0)
+    """Nothing to do: `shift_core.training.compiled` keeps programs for every caller."""

@@ -16,6 +16,7 @@ from tqdm.auto import tqdm
 from shift_core.storage.schema import storable
 from shift_core.training import devices
 from shift_core.training.checkpoints import Checkpoints
+from shift_core.training.compiled import compiled
 from shift_core.training.padding import count_rows
 from shift_core.types import Array, PyTree
 
@@ -158,7 +159,7 @@ def stack_members(trees: list[PyTree]) -> PyTree:
     return jax.tree.map(lambda *arrays: np.stack(arrays), *trees)
 
 
-@partial(jax.jit, static_argnums=0)
+@compiled(static_argnums=0)
 def _initial_moments(objective: Objective, params: PyTree, settings: PyTree) -> PyTree:
     return jax.vmap(lambda own, setting: objective.optimiser(setting).init(own))(params, settings)
 
@@ -173,12 +174,12 @@ def _step(objective: Objective, data: PyTree, setting: PyTree, carry: _Carry, dr
     return _Carry(optax.apply_updates(carry.params, updates), state, moments), terms
 
 
-@partial(jax.jit, static_argnums=(0, 1))
+@compiled(static_argnums=(0, 1))
 def _draw(draw: Draw, steps: int, data: PyTree, settings: PyTree, seeds: np.ndarray) -> PyTree:
     return over_members(lambda setting, seed: draw(data, setting, jax.random.key(seed), steps), settings, seeds)
 
 
-@partial(jax.jit, static_argnums=(0, 1))
+@compiled(static_argnums=(0, 1))
 def _scanned_round(
     objective: Objective, mesh: Mesh | None, carry: _Carry, data: PyTree, settings: PyTree, draws: PyTree
 ) -> tuple[_Carry, Terms]:
@@ -189,7 +190,7 @@ def _scanned_round(
     return devices.gather(over_members(run, *(devices.split(each, mesh) if count_rows(draws) > 1 else each)), mesh)
 
 
-@partial(jax.jit, static_argnums=(0, 1))
+@compiled(static_argnums=(0, 1))
 def _numbered_step(
     objective: Objective, mesh: Mesh | None, carry: _Carry, data: PyTree, setting: PyTree, draws: PyTree, number: int
 ) -> tuple[_Carry, Terms]:
@@ -211,12 +212,12 @@ def _stepwise_round(
     return stack_members(results)
 
 
-@jax.jit
+@compiled
 def _pick(tree: PyTree, number: int) -> PyTree:
     return jax.tree.map(lambda array: array[number], tree)
 
 
-@jax.jit
+@compiled
 def _select(take_new: np.ndarray, new: Members, old: Members) -> Members:
     return jax.vmap(lambda take, *pair: jax.tree.map(partial(jnp.where, take), *pair))(take_new, new, old)
 

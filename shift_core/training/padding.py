@@ -1,4 +1,4 @@
-"""Padding to a few sizes, so that a new row count reuses compiled code."""
+"""Padding to a few sizes, so that a new number of rows or columns reuses compiled code."""
 
 from collections.abc import Callable
 
@@ -20,6 +20,24 @@ def pad_rows(array: np.ndarray, rows: int) -> np.ndarray:
     if len(array) == rows:
         return array
     return array[np.minimum(np.arange(rows), len(array) - 1)]
+
+
+def column_bucket(columns: int) -> int:
+    """8, 16, 32, 64 or 128, and past that the next multiple of 128."""
+    return bucket(columns, 8) if columns <= 128 else -(-columns // 128) * 128
+
+
+def pad_columns(array: np.ndarray, columns: int | None = None) -> np.ndarray:
+    """Zeros after the last axis, up to `columns` or its `column_bucket`.
+
+    They change no product or distance, but they do change a mean over columns.
+    """
+    width = array.shape[-1]
+    if (columns := columns or column_bucket(width)) == width:
+        return array
+    padded = np.zeros((*array.shape[:-1], columns), array.dtype)
+    padded[..., :width] = array
+    return padded
 
 
 def device_rows(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -3,7 +3,6 @@
 import hashlib
 import inspect
 from collections.abc import Callable, Mapping
-from functools import partial
 from typing import Any
 
 import jax
@@ -12,6 +11,7 @@ import numpy as np
 from flax import nnx
 
 from shift_core.names import look_up
+from shift_core.training.compiled import compiled
 from shift_core.training.loop import stack_members
 from shift_core.types import Params
 
@@ -59,7 +59,7 @@ def initial_values(build: Callable[[nnx.Rngs], nnx.Module], seeds: np.ndarray) -
 
 
 # It runs once per member, so optimising it would cost far more than it saves.
-@partial(jax.jit, static_argnums=0, compiler_options={"xla_backend_optimization_level": 0})
+@compiled(static_argnums=0, compiler_options={"xla_backend_optimization_level": 0})
 def _initial_values(build: Callable[[nnx.Rngs], nnx.Module], seed: int) -> tuple[Params, Params]:
     module = build(nnx.Rngs(jax.random.key(seed)))
     return parameters(module), statistics(module)
