@@ -41,13 +41,16 @@ class _PicklesFieldsOnly:
 @storable("gp.support")
 @dataclass(frozen=True)
 class Support(_PicklesFieldsOnly):
-    """The rows that predictions are expanded in. The factor is large, so it is rebuilt instead of stored."""
+    """The rows that predictions are expanded in. The factor is large, so it is rebuilt instead of stored.
+
+    `noise_scale` multiplies each row's noise variance. Inducing points, which have no noise, have None.
+    """
 
     covariance: Covariance
     params: Params
     x: np.ndarray
     domain: np.ndarray
-    noisy: bool
+    noise_scale: np.ndarray | None
 
     @cached_property
     def points(self) -> Points:
@@ -64,8 +67,20 @@ class Support(_PicklesFieldsOnly):
 
     def _lower_triangle(self) -> np.ndarray:
         matrix = gram(self.covariance, self._device_params, self.points, self.points, mirror=False)
-        matrix[np.diag_indices_from(matrix)] += self.points.noise if self.noisy else 1e-10 * self.points.variance
+        matrix[np.diag_indices_from(matrix)] += _diagonal(self.points, self.noise_scale)
         return matrix
+
+    def extended(self, params: Params, x: np.ndarray, domain: np.ndarray, noise_scale: np.ndarray | None) -> "Support":
+        """With further rows, and `params` that leave the present rows' covariance alone, so its factor is reused."""
+        scale = None if noise_scale is None else np.r_[self.noise_scale, noise_scale]
+        whole = Support(self.covariance, params, np.concatenate([self.x, x]), np.r_[self.domain, domain], scale)
+        added = whole.embed(x, domain)
+        below = np.asarray(whiten(self.lower, whole.gram(added, self.points).T)).T
+        remainder = whole.gram(added, added) - below @ below.T + np.diag(_diagonal(added, noise_scale))
+        corner, jitter = factorise(remainder.copy)
+        lower = np.block([[np.asarray(self.lower), np.zeros(below.T.shape)], [below, np.asarray(corner)]])
+        vars(whole)["factor"] = lower, max(jitter, self.factor[1])
+        return whole
 
     @cached_property
     def _device_params(self) -> Params:
@@ -83,6 +98,10 @@ class Support(_PicklesFieldsOnly):
         for part in (slice(start, start + size) for start in range(0, len(x), size)):
             points = self.embed(x[part], domain[part])
             yield part, points, self.gram(points, self.points)
+
+
+def _diagonal(points: Points, noise_scale: np.ndarray | None) -> np.ndarray:
+    return 1e-10 * points.variance if noise_scale is None else points.noise * noise_scale
 
 
 @storable("gp.posterior")

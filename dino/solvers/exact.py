@@ -12,7 +12,7 @@ from shift_core.types import Params
 
 
 def solve_exact(covariance: Covariance, params: Params, rows: Rows) -> Posterior:
-    support = Support(covariance, params, rows.x, rows.domain, noisy=True)
+    support = Support(covariance, params, rows.x, rows.domain, np.ones(len(rows.x)))
     return Posterior(support, solve(support.lower, rows.y), None)
 
 

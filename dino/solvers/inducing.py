@@ -15,7 +15,7 @@ def solve_inducing(
 ) -> Posterior:
     """The target's rows are the first choice of inducing points, which keeps their covariances exact."""
     chosen = target_first_sample(rng, rows.in_target, size)
-    support = Support(covariance, params, rows.x[chosen], rows.domain[chosen], noisy=False)
+    support = Support(covariance, params, rows.x[chosen], rows.domain[chosen], None)
     precision, projected = np.eye(len(chosen), order="F"), np.zeros((len(chosen), rows.y.shape[1]))
     for part, points, cross in support.crosses(rows.x, rows.domain):
         features = whiten(support.lower, cross.T)

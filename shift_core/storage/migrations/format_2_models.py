@@ -4,6 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from shift_core.storage.schema import Record
 
 _RENAMED = {
@@ -45,4 +47,11 @@ _RENAMED = {
     "LabelMap": "gp.label_map",
 }
 
+
+def _support(fields: dict[str, Any]) -> Record:
+    fields["noise_scale"] = np.ones(len(fields["x"])) if fields.pop("noisy") else None
+    return Record("gp.support", fields)
+
+
 REWRITES: dict[str, Callable[[dict[str, Any]], Record]] = {old: partial(Record, new) for old, new in _RENAMED.items()}
+REWRITES["Support"] = _support
