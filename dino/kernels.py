@@ -1,4 +1,4 @@
-"""Infinite-width network kernels, built by neural-tangents."""
+"""Infinite-width network kernels, built by neural-tangents, which `dino.stax` imports only once one is traced."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from dino._neural_tangents import stax
+import dino
 from shift_core.names import look_up
 from shift_core.storage.schema import storable
 from shift_core.training.compiled import watch
@@ -20,15 +20,15 @@ KernelFn = Callable[..., Any]
 @cache
 def relu(depth: int = 6, weight_std: float = 1.5, bias_std: float = 0.05) -> KernelFn:
     """A fully connected ReLU network. The defaults are the DINO paper's."""
-    layer = stax.Dense(1, weight_std, bias_std)
-    return stax.serial(*[layer, stax.Relu()] * depth, layer)[2]
+    layer = dino.stax.Dense(1, weight_std, bias_std)
+    return dino.stax.serial(*[layer, dino.stax.Relu()] * depth, layer)[2]
 
 
 @cache
 def convolutional(depth: int = 3) -> KernelFn:
     """Strided 3x3 ReLU convolutions under a dense read-out, for images."""
-    layer = stax.Conv(1, (3, 3), (2, 2), "SAME", 1.5, 0.05)
-    return stax.serial(*[layer, stax.Relu()] * depth, stax.Flatten(), stax.Dense(1, 1.5, 0.05))[2]
+    layer = dino.stax.Conv(1, (3, 3), (2, 2), "SAME", 1.5, 0.05)
+    return dino.stax.serial(*[layer, dino.stax.Relu()] * depth, dino.stax.Flatten(), dino.stax.Dense(1, 1.5, 0.05))[2]
 
 
 @cache
@@ -44,7 +44,9 @@ def matern() -> KernelFn:
     def slope(*moments: jax.Array) -> jax.Array:
         return 3 * jnp.exp(-distance(*moments))
 
-    return stax.serial(stax.Dense(1), stax.Elementwise(nngp_fn=nngp, d_nngp_fn=slope), stax.Dense(1))[2]
+    return dino.stax.serial(
+        dino.stax.Dense(1), dino.stax.Elementwise(nngp_fn=nngp, d_nngp_fn=slope), dino.stax.Dense(1)
+    )[2]
 
 
 KERNELS: dict[str, Callable[[], KernelFn]] = {"relu": relu, "convolutional": convolutional, "matern": matern}

@@ -1,7 +1,8 @@
 """Predictions, intervals and a verdict on transfer, from a table whose rows come from several domains."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from shift_core.lazy import lazy_attributes
 
 if TYPE_CHECKING:
     from scr_dino.comparison import compare
@@ -12,7 +13,6 @@ if TYPE_CHECKING:
 
 __all__ = ["ShiftRegressor", "compare", "load", "read_table", "target_folds"]
 
-# Imported on first use, so that `scr-dino --help` does not wait for JAX.
 _HOMES = {
     "ShiftRegressor": "scr_dino.estimator",
     "compare": "scr_dino.comparison",
@@ -20,9 +20,4 @@ _HOMES = {
     "read_table": "scr_dino.reading",
     "target_folds": "shift_core.validation.plan",
 }
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'scr_dino' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+__getattr__ = lazy_attributes(__name__, _HOMES)

@@ -4,12 +4,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from itertools import repeat
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 from jax.sharding import Mesh
 from tqdm.auto import tqdm
 
@@ -19,6 +18,9 @@ from shift_core.training.checkpoints import Checkpoints
 from shift_core.training.compiled import compiled
 from shift_core.training.padding import count_rows
 from shift_core.types import Array, PyTree
+
+if TYPE_CHECKING:
+    import optax
 
 Terms = dict[str, Array]
 History = dict[str, np.ndarray]
@@ -39,7 +41,7 @@ class Objective(Protocol):
     do not recompile. `state` is whatever changes without a gradient, such as batch statistics.
     """
 
-    def optimiser(self, setting: PyTree) -> optax.GradientTransformation: ...
+    def optimiser(self, setting: PyTree) -> "optax.GradientTransformation": ...
 
     @property
     def draw(self) -> Draw: ...
@@ -165,6 +167,8 @@ def _initial_moments(objective: Objective, params: PyTree, settings: PyTree) -> 
 
 
 def _step(objective: Objective, data: PyTree, setting: PyTree, carry: _Carry, draw: PyTree) -> tuple[_Carry, Terms]:
+    import optax
+
     def loss(params: PyTree) -> tuple[Any, tuple[Terms, PyTree]]:
         terms, state = objective.terms(params, carry.state, data, setting, draw)
         return sum(terms.values()), (terms, state)
