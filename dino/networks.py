@@ -14,7 +14,7 @@ from shift_core.numerics import as_float
 from shift_core.storage.schema import storable
 from shift_core.training.compiled import compiled, watch
 from shift_core.training.loop import Members, over_members
-from shift_core.training.networks import functional
+from shift_core.training.networks import columns, functional
 from shift_core.training.networks.convnet import ConvNet
 from shift_core.training.networks.layers import dense
 from shift_core.training.networks.mlp import MLP
@@ -34,12 +34,15 @@ class DistributionInformed(nnx.Module):
     def __init__(self, network: "FiniteNetwork", rngs: nnx.Rngs) -> None:
         self.backbone = functional.build_backbone(network.model, BACKBONES, network.input_shape, rngs)
         features = functional.feature_count(self.backbone, network.input_shape)
+        self.columns = network.input_shape[0]
         self.head = dense(features, network.outputs, rngs)
         if network.informed:
             self.query, self.key = dense(features, ATTENTION_WIDTH, rngs), dense(features, ATTENTION_WIDTH, rngs)
             self.read_out = nnx.Param(jnp.zeros((features, network.outputs)))
 
     def embed(self, x: Array) -> jax.Array:
+        if x.ndim == 2:
+            x = jnp.pad(x, ((0, 0), (0, self.columns - x.shape[1])))
         return self.backbone(as_float(x))
 
     def __call__(self, features: jax.Array, domain: Array, basis_features: jax.Array, basis_domain: Array) -> jax.Array:
@@ -61,14 +64,20 @@ class FiniteNetwork:
 
     @classmethod
     def for_rows(cls, model: Any, x: np.ndarray, outputs: int, informed: bool) -> "FiniteNetwork":
-        usual = "convnet" if x.ndim == 4 else "mlp"
-        return cls(usual if model is None else model, x.shape[1:], outputs, informed, functional.fingerprint(model))
+        if model is None:
+            model = "convnet" if x.ndim == 4 else "mlp"
+        return cls(model, columns.padded_shape(model, x.shape[1:]), outputs, informed, functional.fingerprint(model))
 
     def __call__(self, rngs: nnx.Rngs) -> DistributionInformed:
         return DistributionInformed(self, rngs)
 
-    def initialise(self, seeds: np.ndarray) -> Members:
-        return Members(*functional.initial_values(self, seeds))
+    def pad(self, x: np.ndarray) -> np.ndarray:
+        return columns.to_shape(x, self.input_shape)
+
+    def initialise(self, seeds: np.ndarray, row_shape: tuple[int, ...] | None = None) -> Members:
+        """For rows of this shape before `pad`."""
+        params, statistics = functional.initial_values(self, seeds)
+        return Members(columns.ignoring_padding(params, row_shape or self.input_shape, self.input_shape), statistics)
 
     def bind(self, values: Params, key: jax.Array | None = None) -> DistributionInformed:
         module = self(nnx.Rngs(0 if key is None else key))
@@ -76,11 +85,11 @@ class FiniteNetwork:
 
     def embed(self, values: Params, x: np.ndarray) -> np.ndarray:
         """Backbone features `(rows, members, features)`."""
-        return map_blocks(partial(_embed, self, values), x, 256)
+        return map_blocks(partial(_embed, self, values), self.pad(x), 256)
 
     def predict(self, values: Params, basis: tuple[Array, Array], x: np.ndarray, domain: np.ndarray) -> np.ndarray:
         """Predictions `(rows, members, outputs)`, given the basis examples' `embed` and their domains."""
-        return map_blocks(partial(_predict, self, values, basis), (x, domain), 256)
+        return map_blocks(partial(_predict, self, values, basis), (self.pad(x), domain), 256)
 
 
 @compiled(static_argnums=0)

@@ -1,8 +1,8 @@
 """A backbone with a linear head, as pure functions that are compiled once per architecture."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import jax
@@ -16,7 +16,7 @@ from shift_core.numerics import as_float
 from shift_core.storage.schema import storable
 from shift_core.training.compiled import compiled
 from shift_core.training.loop import over_members
-from shift_core.training.networks import functional
+from shift_core.training.networks import columns, functional
 from shift_core.training.networks.layers import Mix, dense, no_mix
 from shift_core.training.padding import map_blocks
 from shift_core.types import Array, Params
@@ -55,6 +55,12 @@ class Network:
     sigmoid: bool
     fingerprint: str = ""
 
+    @classmethod
+    def for_rows(cls, model: Any, options: Mapping[str, Any], x: np.ndarray, outputs: int, sigmoid: bool) -> "Network":
+        hashable = tuple((name, tuple(value) if isinstance(value, list) else value) for name, value in options.items())
+        shape = columns.padded_shape(model, x.shape[1:])
+        return cls(model, hashable, shape, outputs, sigmoid, functional.fingerprint(model))
+
     def __call__(self, rngs: nnx.Rngs) -> Regressor:
         return Regressor(self, rngs)
 
@@ -66,11 +72,26 @@ class Network:
     @property
     def outline(self) -> Regressor:
         """The module with shapes in place of values."""
-        return _outline(self)
+        return nnx.eval_shape(lambda: self(nnx.Rngs(0)))
 
-    def initialise(self, seeds: np.ndarray, weights: str | None) -> tuple[Params, Params]:
-        """Parameters and statistics, with a leading axis over the seeds."""
-        groups = functional.initial_values(self, seeds)
+    @property
+    def is_convolutional(self) -> bool:
+        return functional.is_convolutional(self)
+
+    @property
+    def frozen(self) -> tuple[str, ...]:
+        """How the names of the parameters that fine-tuning leaves alone begin."""
+        return tuple(_frozen(self))
+
+    def pad(self, x: np.ndarray) -> np.ndarray:
+        return columns.to_shape(x, self.input_shape)
+
+    def initialise(
+        self, seeds: np.ndarray, weights: str | None, row_shape: tuple[int, ...] | None = None
+    ) -> tuple[Params, Params]:
+        """Parameters and statistics, with a leading axis over the seeds, for rows of this shape before `pad`."""
+        params, statistics = functional.initial_values(self, seeds)
+        groups = columns.ignoring_padding(params, row_shape or self.input_shape, self.input_shape), statistics
         for short_name, array in (pretrained_values(weights) if weights else {}).items():
             name = f"backbone.{short_name}"
             group = next((group for group in groups if name in group and group[name].shape[1:] == array.shape), None)
@@ -93,12 +114,13 @@ class Network:
         largest = 512 if x.ndim == 2 else 128
         if len(x) > largest:
             values = jax.device_put(values)
-        return map_blocks(partial(_forward, self, output, values), x, largest)
+        return map_blocks(partial(_forward, self, output, values), self.pad(x), largest)
 
 
-@cache
-def _outline(network: Network) -> Regressor:
-    return nnx.eval_shape(lambda: network(nnx.Rngs(0)))
+@compiled(static_argnums=0)
+def _frozen(network: Network) -> dict[str, None]:
+    """The answer is in the keys. As a compiled function it is kept, so the next process builds no module."""
+    return {f"backbone.{name}.": None for name in getattr(network(nnx.Rngs(0)).backbone, "frozen", ())}
 
 
 @compiled(static_argnums=(0, 1))

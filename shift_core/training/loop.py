@@ -28,6 +28,7 @@ History = dict[str, np.ndarray]
 # than one draw a step. It is slow to compile, so objectives whose draws are equal share the compiled code.
 Draw = Callable[[PyTree, PyTree, jax.Array, int], PyTree]
 VALIDATION = "validation"
+DRAWN_TOGETHER = 64
 
 
 class DivergenceError(FloatingPointError):
@@ -77,12 +78,17 @@ class Plan:
 
     @classmethod
     def for_steps(cls, steps: int, steps_per_round: int, *options: Any) -> "Plan":
-        """Whole rounds of a fixed length, so that another number of steps reuses the compiled round."""
+        """Whole rounds of a fixed length, so the steps are rounded up."""
         return cls(-(-steps // steps_per_round), min(steps, steps_per_round), *options)
 
     @property
     def steps(self) -> int:
         return self.rounds * self.steps_per_round
+
+    @property
+    def drawn_steps(self) -> int:
+        """Rounded up, because an epoch's length follows the number of rows. The spare draws are not used."""
+        return -(-self.steps_per_round // DRAWN_TOGETHER) * DRAWN_TOGETHER
 
 
 class Trained(NamedTuple):
@@ -128,12 +134,12 @@ def train(
         range(done, plan.rounds), plan.description, plan.rounds, leave=False, disable=hidden, initial=done
     ):
         seeds = np.random.SeedSequence([seed, number]).generate_state(count)
-        draws = _draw(objective.draw, plan.steps_per_round, data, settings, seeds)
+        draws = _draw(objective.draw, plan.drawn_steps, data, settings, seeds)
         if is_stepwise:
             carry, terms = _stepwise_round(objective, plan, carry, data, settings, draws)
         else:
-            carry, terms = _scanned_round(objective, plan.mesh, carry, data, settings, draws)
-        terms = jax.device_get(terms)
+            carry, terms = _scanned_round(objective, plan.mesh, carry, data, settings, draws, plan.steps_per_round)
+        terms = {name: np.asarray(values)[:, : plan.steps_per_round] for name, values in terms.items()}
         _check_finite(terms, number * plan.steps_per_round)
         record = {name: values.mean(axis=1) for name, values in terms.items()}
         latest = Members(carry.params, carry.state)
@@ -141,7 +147,8 @@ def train(
             record[VALIDATION] = validate(jax.device_get(latest) if plan.mesh else latest)
             _check_finite({VALIDATION: record[VALIDATION][:, None]}, (number + 1) * plan.steps_per_round)
             lowest = history[VALIDATION].min(axis=1) if history else np.inf
-            best = _select(record[VALIDATION] <= lowest, latest, best)
+            improved = record[VALIDATION] <= lowest
+            best = latest if improved.all() else _select(improved, latest, best) if improved.any() else best
         else:
             best = latest
         history = {name: np.c_[history.get(name, np.empty((count, 0))), values] for name, values in record.items()}
@@ -185,10 +192,23 @@ def _draw(draw: Draw, steps: int, data: PyTree, settings: PyTree, seeds: np.ndar
 
 @compiled(static_argnums=(0, 1))
 def _scanned_round(
-    objective: Objective, mesh: Mesh | None, carry: _Carry, data: PyTree, settings: PyTree, draws: PyTree
+    objective: Objective, mesh: Mesh | None, carry: _Carry, data: PyTree, settings: PyTree, draws: PyTree, steps: int
 ) -> tuple[_Carry, Terms]:
+    """Take the first `steps` of the draws. The terms of the others are zero."""
+
     def run(carry: _Carry, setting: PyTree, draws: PyTree) -> tuple[_Carry, Terms]:
-        return jax.lax.scan(partial(_step, objective, data, setting), carry, draws)
+        # Under `jit` the step is traced once, for its shapes and for the loop.
+        step = jax.jit(lambda carry, number: _step(objective, data, setting, carry, _pick(draws, number)), inline=True)
+
+        def advance(number: jax.Array, state: tuple[_Carry, Terms]) -> tuple[_Carry, Terms]:
+            carry, terms = step(state[0], number)
+            return carry, {name: state[1][name].at[number].set(value) for name, value in terms.items()}
+
+        first = jnp.zeros_like(steps)
+        record = {
+            name: jnp.zeros(count_rows(draws), term.dtype) for name, term in step.eval_shape(carry, first)[1].items()
+        }
+        return jax.lax.fori_loop(first, steps, advance, (carry, record))
 
     each = carry, settings, draws
     return devices.gather(over_members(run, *(devices.split(each, mesh) if count_rows(draws) > 1 else each)), mesh)
@@ -208,8 +228,8 @@ def _stepwise_round(
     for member in range(count_rows(every_draw)):
         own, setting, draws = _pick((carry, settings, every_draw), member)
         records = []
-        batches = plan.stream(data, draws) if plan.stream else repeat(data, plan.steps_per_round)
-        for number, step_data in enumerate(batches):
+        batches = plan.stream(data, draws) if plan.stream else repeat(data)
+        for number, step_data in zip(range(plan.steps_per_round), batches, strict=False):
             own, terms = _numbered_step(objective, plan.mesh, own, step_data, setting, draws, number)
             records.append(terms)
         results.append((own, stack_members(records)))

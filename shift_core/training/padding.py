@@ -43,7 +43,7 @@ def pad_columns(array: np.ndarray, columns: int | None = None) -> np.ndarray:
 def device_rows(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Training arrays in the device's types, padded unless they are too large to copy. Unknown labels become 0."""
     x = x if x.dtype == np.uint8 else x.astype(np.float32, copy=False)
-    rows = bucket(len(x), 256) if x.nbytes < MAX_PADDED_BYTES else len(x)
+    rows = bucket(len(x), 2048 if x.ndim == 2 else 256) if x.nbytes < MAX_PADDED_BYTES else len(x)
     return pad_rows(x, rows), pad_rows(np.nan_to_num(y).astype(np.float32), rows)
 
 
