@@ -7,6 +7,9 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
 
+# Only the tests of pretrained features fetch and run that network.
+os.environ["SCR_DINO_IMAGE_WEIGHTS"] = "none"
+
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 

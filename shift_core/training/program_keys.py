@@ -8,6 +8,7 @@ import sys
 from collections.abc import Mapping
 from functools import cache
 from importlib import metadata
+from operator import itemgetter
 from pathlib import Path
 from types import FunctionType
 from typing import Any
@@ -22,7 +23,7 @@ LIBRARIES = ("jax", "jaxlib", "numpy", "scipy", "flax", "optax", "neural-tangent
 _COMPILER_VARIABLES = ("XLA_FLAGS", "LIBTPU_INIT_ARGS", "NVIDIA_TF32_OVERRIDE")
 _CPU_FIELDS = ("model name", "flags", "Features", "CPU implementer", "CPU part")
 # Fixed now, because importing more of JAX defines more options.
-_OPTIONS = tuple(name for name in jax.config.values if "cache" not in name and "log" not in name)
+_pick_options = itemgetter(*(name for name in jax.config.values if "cache" not in name and "log" not in name))
 
 _registries: list[tuple[Mapping[str, Any], dict[str, Any]]] = []
 
@@ -49,7 +50,7 @@ def registered_by_user() -> tuple[tuple[str, Any], ...]:
 
 def jax_settings() -> tuple[Any, ...]:
     """The values in force in this thread, such as float64 and the precision of products."""
-    return tuple(map(jax.config.values.get, _OPTIONS))
+    return _pick_options(jax.config.values)
 
 
 def program_key(lowered: jax.stages.Lowered, text: str, options: Mapping[str, Any]) -> str:
