@@ -1,0 +1,1 @@
+"""Frozen networks that someone else trained, and their weights."""
