@@ -1,8 +1,9 @@
 """Self-contained HTML pages that a person can read, print and sign."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import date
+from functools import partial
 from importlib import metadata
 from typing import Any
 
@@ -118,7 +119,11 @@ def _write(
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("scr_dino"), autoescape=True, undefined=jinja2.StrictUndefined
     )
-    templates.filters |= {"figure": _cell, "percent": lambda value: "–" if pd.isna(value) else f"{value:.0%}"}
+    templates.filters |= {
+        "figure": partial(_cell, figure),
+        "percent": partial(_cell, "{:.0%}".format),
+        "ratio": partial(_cell, "{:.2f}".format),
+    }
     templates.globals["rows_shown"] = MAX_ROWS_SHOWN
     made = {"Made": f"{date.today()} by scr-dino {metadata.version('scr-dino')}"}
     page = templates.get_template(template).render(
@@ -130,7 +135,7 @@ def _write(
         temporary.write_text(page, encoding="utf-8")
 
 
-def _cell(value: Any) -> str:
+def _cell(spell: Callable[[float], str], value: Any) -> str:
     if not isinstance(value, float | np.floating):
         return str(value)
-    return "–" if np.isnan(value) else figure(float(value))
+    return "–" if np.isnan(value) else spell(float(value))

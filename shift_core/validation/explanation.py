@@ -9,8 +9,8 @@ from sklearn.inspection import permutation_importance
 
 from shift_core.data.rows import sample_rows
 from shift_core.numerics import reciprocal
-from shift_core.validation.features import grid_edges
-from shift_core.validation.reference import Reference
+from shift_core.validation.features import as_features, grid_edges
+from shift_core.validation.reference import WILD_RANGES, Reference, Scores
 from shift_core.validation.widening import PredictMean
 
 MAX_PARTS = 2000
@@ -32,6 +32,9 @@ def explain_rows(
         raise ValueError(f"explain takes at most {MAX_PARTS:,} columns besides a spectrum; there are {len(parts):,}.")
     wanted = int(np.clip(min(MAX_PREDICTIONS // len(parts), MAX_VALUES // x[0].size), MIN_ROWS, MAX_ROWS))
     x = x[sample_rows(rng, np.ones(len(x), bool), wanted)]
+    # One value in the wrong units would make its column look all-important.
+    outside = reference.envelope.furthest_outside(reference.envelope.coordinates(as_features(x))[0])
+    x = x[outside <= max(Scores(*reference.limits).outside, WILD_RANGES * np.median(outside))]
     if x.ndim == 2 and len(x) < MIN_ROWS:
         x = np.r_[x, reference.typical[: MIN_ROWS - len(x)]]
     if len(x) < 2:
@@ -70,7 +73,7 @@ def explain_rows(
 
 def _in_words(table: pd.DataFrame) -> str:
     def leading(values: pd.Series) -> str:
-        notable = values[values >= max(NOTABLE, values.max() / 3)]
+        notable = values[values >= max(NOTABLE * max(1, table.importance.max()), values.max() / 3)]
         return ", ".join(map(repr, notable.nlargest(MAX_NAMED).index))
 
     important = leading(table.importance)

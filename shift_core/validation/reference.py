@@ -73,13 +73,16 @@ class Envelope:
         return np.c_[features[:, self.layout.single], scores], joint - scores @ self.components
 
     def outside(self, coordinates: np.ndarray) -> np.ndarray:
-        """How far each coordinate is beyond its range, as a signed multiple of that range."""
+        """How far each coordinate is beyond its range, as a multiple of that range."""
         width = self.high - self.low
         width[np.flatnonzero(np.isin(self.layout.single, self.layout.dates))] *= DATE_TOLERANCE
         # A minor component's range may be mere rounding, so every score is measured against the widest.
         scores = width[len(self.layout.single) :]
         scores[:] = scores.max(initial=0)
-        return (coordinates - np.clip(coordinates, self.low, self.high)) * reciprocal(width)
+        return np.abs(coordinates - np.clip(coordinates, self.low, self.high)) * reciprocal(width)
+
+    def furthest_outside(self, coordinates: np.ndarray) -> np.ndarray:
+        return self.outside(coordinates).max(axis=1, initial=0)
 
     def changed_constants(self, coordinates: np.ndarray) -> np.ndarray:
         """Which single features differ from the one value that they had in training."""
@@ -87,7 +90,7 @@ class Envelope:
 
     def scores(self, features: np.ndarray, unknown: np.ndarray) -> Scores:
         coordinates, residual = self.coordinates(features)
-        outside = np.abs(self.outside(coordinates)).max(axis=1, initial=0)
+        outside = self.furthest_outside(coordinates)
         changed, rarest = self.changed_constants(coordinates).sum(axis=1), (unknown * self.surprise).max(axis=1)
         return Scores(outside, changed, rarest, unknown.sum(axis=1), root_mean_square(residual))
 

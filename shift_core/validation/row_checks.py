@@ -55,7 +55,7 @@ def _unknown_cells(reference: Reference, gaps: np.ndarray, unseen: np.ndarray) -
 def _unusual_values(reference: Reference, encoder: InputEncoder, row: np.ndarray, failed: Scores) -> list[str]:
     envelope, layout = reference.envelope, reference.layout
     coordinates, residual = envelope.coordinates(row)
-    excess = np.abs(envelope.outside(coordinates)[0]) - Scores(*reference.limits).outside
+    excess = envelope.outside(coordinates)[0] - Scores(*reference.limits).outside
     single, joint = np.split(excess, [len(layout.single)])
     marked = np.flatnonzero((single > 0) | (failed.changed_constants & envelope.changed_constants(coordinates)[0]))
     found = _first_few(

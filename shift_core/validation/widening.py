@@ -99,7 +99,7 @@ def _at_the_edge(reference: Reference, x: np.ndarray) -> tuple[np.ndarray, list[
     edge = x[rows] - overshoot
     edge[:, layout.joint] -= unexplained[rows, None] * residual[rows]
     step = overshoot * reciprocal(reach)[:, None]
-    outside = np.abs(envelope.outside(coordinates[rows])).max(axis=1, initial=0)
+    outside = envelope.furthest_outside(coordinates[rows])
     # Each scenario starts from the edge, and adds the outer step's slope, the inner one's, or none.
     weights = np.tile([1.0, 0.0, 0.0], (len(rows), 3, 1)) + reach[:, None, None] * [[1, -1, 0], [0, 1, -1], [0, 0, 0]]
     weights[:, :2] *= np.sqrt(TREND_CONTINUES)[:, None]
