@@ -91,7 +91,12 @@ class Diagnostics(ABC):
             position = names.index(output) if output in names else output
             outputs = slice(position, position + 1)
         return explain_rows(
-            lambda *rows: self._predict_mean(*rows)[:, outputs], reference, x, domain[0], np.random.default_rng(0)
+            lambda *rows: self._predict_mean(*rows)[:, outputs],
+            reference,
+            self.encoder_,
+            x,
+            domain[0],
+            np.random.default_rng(0),
         )
 
     def _evaluate(

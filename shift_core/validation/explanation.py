@@ -1,5 +1,6 @@
 """What predictions rest on, and where the target's relation differs from the source's, by shuffling each input."""
 
+from collections.abc import Callable
 from itertools import pairwise, product
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 from sklearn.dummy import DummyRegressor
 from sklearn.inspection import permutation_importance
 
+from shift_core.data.inputs import InputEncoder
 from shift_core.data.rows import sample_rows
 from shift_core.numerics import reciprocal
 from shift_core.validation.features import as_features, grid_edges
@@ -16,11 +18,18 @@ from shift_core.validation.widening import PredictMean
 MAX_PARTS = 2000
 MIN_ROWS, MAX_ROWS, MAX_PREDICTIONS, MAX_VALUES = 32, 400, 30_000, 5_000_000
 REGIONS_A_SIDE = 4
+# The singular values of white noise stay below this multiple of their median.
+NOISE_CEILING = 3
 NOTABLE, MAX_NAMED = 0.1, 3
 
 
 def explain_rows(
-    predict_mean: PredictMean, reference: Reference, x: np.ndarray, domain: int, rng: np.random.Generator
+    predict_mean: PredictMean,
+    reference: Reference,
+    encoder: InputEncoder,
+    x: np.ndarray,
+    domain: int,
+    rng: np.random.Generator,
 ) -> pd.DataFrame:
     """`importance` and `shift` of each input, for encoded rows predicted in the domain with this code.
 
@@ -40,6 +49,10 @@ def explain_rows(
     if len(x) < 2:
         raise ValueError("explain shuffles rows among themselves, so it needs at least two.")
     flat, own = x.reshape(len(x), -1), np.arange(len(x))
+    bands = reference.layout.joint
+    denoise = (
+        _signal_filter(reference.sample[:, bands], encoder.spread[bands]) if reference.layout.has_spectrum else None
+    )
 
     def respond(lenders: np.ndarray) -> dict[str, np.ndarray]:
         """`lenders` says from which row each row takes each part, so that a part's features move together."""
@@ -47,6 +60,8 @@ def explain_rows(
         for features, rows in zip(parts.values(), lenders.T, strict=True):
             if (rows != own).any():
                 mixed[:, features] = flat[np.ix_(rows, features)]
+        if denoise is not None:
+            mixed[:, bands] = flat[:, bands] + denoise(mixed[:, bands] - flat[:, bands])
         predicted = predict_mean(mixed.reshape(x.shape), np.full(len(x), domain))
         if reference.main_source is None:
             return {"importance": predicted}
@@ -69,6 +84,16 @@ def explain_rows(
         table[name] = np.sqrt(np.abs(result.importances_mean))
     table.attrs["verdict"] = _in_words(table)
     return table
+
+
+def _signal_filter(spectra: np.ndarray, spread: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """Keeps the part of a change that lies along components above the noise.
+
+    A shuffled range leaves steps that no real spectrum has, and a model's response to those is arbitrary.
+    """
+    _, sizes, components = np.linalg.svd((spectra - spectra.mean(axis=0)) * spread, full_matrices=False)
+    signal = components[: max(1, np.sum(sizes > NOISE_CEILING * np.median(sizes)))]
+    return lambda change: (change * spread) @ signal.T @ signal * reciprocal(spread)
 
 
 def _in_words(table: pd.DataFrame) -> str:
