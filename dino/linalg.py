@@ -47,10 +47,11 @@ def factorise(build: Callable[[], np.ndarray]) -> tuple[np.ndarray, float]:
 
 
 def whiten(lower: Array, right: Array, transposed: bool = False) -> Any:
-    """L⁻¹B, or L⁻ᵀB."""
-    on_host = isinstance(lower, np.ndarray) and isinstance(right, np.ndarray)
-    solve_triangular = (scipy if on_host else jax.scipy).linalg.solve_triangular
-    return solve_triangular(lower, right, lower=True, trans=int(transposed), check_finite=False)
+    """L⁻¹B, or L⁻ᵀB. It is worked out where L is, and a NumPy B gives a NumPy result."""
+    if isinstance(lower, np.ndarray) and isinstance(right, np.ndarray):
+        return scipy.linalg.solve_triangular(lower, right, lower=True, trans=int(transposed), check_finite=False)
+    result = jax.scipy.linalg.solve_triangular(lower, right, lower=True, trans=int(transposed))
+    return np.array(result) if isinstance(right, np.ndarray) and not isinstance(result, jax.core.Tracer) else result
 
 
 def solve(lower: Array, right: Array) -> Any:

@@ -8,6 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from dino import accelerated
 from dino.covariances.base import Covariance, Points, embed_points, expand, gram
 from dino.linalg import factorise, solve, whiten
 from shift_core.storage.schema import storable
@@ -57,12 +58,16 @@ class Support(_PicklesFieldsOnly):
         return self.embed(self.x, self.domain)
 
     @property
-    def lower(self) -> np.ndarray:
+    def lower(self) -> Any:
         return self.factor[0]
 
     @cached_property
-    def factor(self) -> tuple[np.ndarray, float]:
-        """The Cholesky factor and its jitter."""
+    def factor(self) -> tuple[Array, float]:
+        """The Cholesky factor and its jitter. A large one stays on the GPU, if there is one."""
+        if self.noise_scale is not None and accelerated.is_worthwhile(len(self.x)):
+            found = accelerated.factorise(self.covariance, self._device_params, self.x, self.domain, self.noise_scale)
+            if found:
+                return found
         return factorise(self._lower_triangle)
 
     def _lower_triangle(self) -> np.ndarray:
@@ -75,10 +80,11 @@ class Support(_PicklesFieldsOnly):
         scale = None if noise_scale is None else np.r_[self.noise_scale, noise_scale]
         whole = Support(self.covariance, params, np.concatenate([self.x, x]), np.r_[self.domain, domain], scale)
         added = whole.embed(x, domain)
-        below = np.asarray(whiten(self.lower, whole.gram(added, self.points).T)).T
+        below = whiten(self.lower, whole.gram(added, self.points).T).T
         remainder = whole.gram(added, added) - below @ below.T + np.diag(_diagonal(added, noise_scale))
         corner, jitter = factorise(remainder.copy)
-        lower = np.block([[np.asarray(self.lower), np.zeros(below.T.shape)], [below, np.asarray(corner)]])
+        join: Any = np.block if isinstance(self.lower, np.ndarray) else jax.numpy.block
+        lower = join([[self.lower, np.zeros(below.T.shape)], [below, corner]])
         vars(whole)["factor"] = lower, max(jitter, self.factor[1])
         return whole
 
@@ -118,8 +124,13 @@ class Posterior(_PicklesFieldsOnly):
 
     def marginals(self, x: np.ndarray, domain: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's mean and its variance with noise, without a test-by-test matrix."""
+        support = self.support
+        if isinstance(support.lower, jax.Array):
+            known = jax.device_put((support.params, (support.x, support.domain), support.lower, self.weights))
+            on_device = partial(accelerated.marginals, support.covariance, *known)
+            return map_blocks(on_device, (x, domain), BLOCKS_AT_ONCE * support.covariance.block_rows)
         mean, variance = np.empty((len(x), self.weights.shape[1])), np.empty(len(x))
-        for part, points, cross in self.support.crosses(x, domain):
+        for part, points, cross in support.crosses(x, domain):
             mean[part] = cross @ self.weights
             change = sum(sign * np.einsum("ij,ij->j", root, root) for sign, root in self._corrections(cross))
             variance[part] = np.maximum(points.variance + change, 0) + points.noise

@@ -28,6 +28,15 @@ class Covariance(ABC):
     @abstractmethod
     def noise(self, params: Params, domain: Array) -> jax.Array: ...
 
+    def variance(self, params: Params, points: PyTree) -> jax.Array:
+        """The diagonal of `between`."""
+
+        def own(point: PyTree) -> jax.Array:
+            single = jax.tree.map(lambda array: array[None], point)
+            return self.between(params, single, single)[0, 0]
+
+        return jax.vmap(own)(points)
+
 
 class Points(NamedTuple):
     """Embedded rows as equal blocks on the device, with each row's prior variance and noise variance."""
@@ -90,12 +99,8 @@ def expand(
 
 @compiled(static_argnums=0)
 def _embed(covariance: Covariance, params: Params, x: Array, domain: Array) -> tuple[PyTree, jax.Array, jax.Array]:
-    def variance(row: PyTree) -> jax.Array:
-        single = jax.tree.map(lambda array: array[None], row)
-        return covariance.between(params, single, single)[0, 0]
-
     points = covariance.embed(params, x, domain)
-    return points, jax.vmap(variance)(points), covariance.noise(params, domain)
+    return points, covariance.variance(params, points), covariance.noise(params, domain)
 
 
 @compiled(static_argnums=0)
