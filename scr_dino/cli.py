@@ -25,7 +25,10 @@ def main(arguments: list[str] | None = None) -> int:
     except BrokenPipeError:
         # The reader, such as `head`, has what it wanted.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except (ValueError, TypeError, OSError, MemoryError, FloatingPointError) as error:
+    except MemoryError:
+        print("scr-dino: error: out of memory. Use fewer rows or columns, or allow it more memory.", file=sys.stderr)
+        return 1
+    except (ValueError, TypeError, OSError, FloatingPointError) as error:
         print(f"scr-dino: error: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:

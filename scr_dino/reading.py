@@ -1,23 +1,38 @@
 """A file as a DataFrame, for use from Python."""
 
 import os
+from collections.abc import Iterable
 
 import pandas as pd
 
 from shift_core.data.reading.sheets import read_sheet
-from shift_core.data.reading.values import Spelling, interpret
+from shift_core.data.schema import Schema, Spelling
 
 
 def read_table(
-    path: str | os.PathLike[str], *, sheet: str | None = None, decimal: str | None = None, date_order: str | None = None
+    path: str | os.PathLike[str],
+    *,
+    sheet: str | None = None,
+    decimal: str | None = None,
+    date_order: str | None = None,
+    missing: Iterable[str | float] | str | float = (),
+    categories: Iterable[str] | str = (),
 ) -> pd.DataFrame:
     """A file's table with its numbers and dates recognised, as the command line reads it.
 
     Args:
         path: A text, Excel or Parquet file.
-        sheet: Which sheet, if a workbook has several.
+        sheet: Which sheet, if a workbook has several tables.
         decimal: "." or ",", if the file leaves it ambiguous.
         date_order: "dmy" or "mdy", if the file leaves it ambiguous.
+        missing: Codes or words that stand for a gap, such as -200 or "ND".
+        categories: Columns to keep as text whatever they hold, such as codes and long IDs.
     """
+    codes = [missing] if isinstance(missing, str | int | float) else missing
+    spelling = Spelling(decimal, date_order, tuple(map(str, codes)))
     found = read_sheet(path, sheet)
-    return interpret(found, list(found.cells), Spelling(decimal, date_order))[0].reset_index(drop=True)
+    found.check_calculated(found.cells)
+    names = [found.column(name) for name in ([categories] if isinstance(categories, str) else categories)]
+    _, (typed,) = Schema.fit([found.source()], spelling, [found.cells.columns.get_loc(name) for name in names])
+    frame = typed.frame.astype(dict.fromkeys(names, "category")) if names else typed.frame
+    return frame.reset_index(drop=True)

@@ -17,12 +17,10 @@ def run(options: Namespace) -> None:
     from scr_dino.comparison import compare
     from scr_dino.wording import figure
     from scr_dino.writing import check_output
-    from shift_core.training.cache import reuse_compiled_code
 
     if options.report:
         check_output(options.report, options.files)
     problem = read_training_files(options)
-    reuse_compiled_code()
     table = compare(
         problem.x,
         problem.y,

@@ -31,14 +31,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from scr_dino.commands.training_files import read_training_files
+    from scr_dino.commands.training_files import describe_columns, read_training_files, remember_files
     from scr_dino.wording import figure
     from scr_dino.writing import check_output
-    from shift_core.training.cache import reuse_compiled_code
 
     check_output(options.model, options.files)
     problem = read_training_files(options)
-    reuse_compiled_code()
     package, name, arguments = METHODS[options.method]
     model = getattr(import_module(package), name)(
         target_domain=problem.target_domain, progress=sys.stderr.isatty(), random_state=options.seed, **arguments
@@ -47,7 +45,8 @@ def run(options: Namespace) -> None:
     if is_blend:
         model.set_params(time_budget=options.time_budget)
     model.fit(problem.x, problem.y.squeeze("columns"), problem.sample_domain)
-    model.label_names_, model.domain_column_ = list(problem.y), problem.domain_column
+    remember_files(model, problem)
+    print(describe_columns(model.encoder_.table), file=sys.stderr)
     model.save(options.model)
     if is_blend:
         print(f"Validated on held-out {model.validation_}:\n{model.summary().to_string(float_format=figure)}")

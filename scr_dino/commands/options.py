@@ -1,8 +1,11 @@
 """Arguments that several commands take."""
 
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from shift_core.data.schema import Spelling
 
 
 def add_training_options(parser: ArgumentParser) -> None:
@@ -19,7 +22,7 @@ def add_training_options(parser: ArgumentParser) -> None:
 
 def add_model_and_file(parser: ArgumentParser) -> None:
     parser.add_argument("model", type=Path, help="a file written by fit")
-    parser.add_argument("file", type=Path, help="a table with the model's columns, in any order")
+    parser.add_argument("file", type=Path, help="a table with the model's columns, in any order; - is standard input")
     _add_reading_options(parser)
 
 
@@ -27,7 +30,17 @@ def add_output(parser: ArgumentParser) -> None:
     parser.add_argument("--output", type=Path, help="a .csv, .tsv, .xlsx or .parquet file; by default standard output")
 
 
+def spelling_of(options: Namespace) -> "Spelling":
+    from shift_core.data.schema import Spelling
+
+    missing = tuple(code for codes in options.missing for code in codes.split(","))
+    return Spelling(options.decimal, options.date_order, missing)
+
+
 def _add_reading_options(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--missing", default=[], action="append", metavar="CODE,...", help="numbers or words that stand for a gap"
+    )
     group = parser.add_argument_group("needed only when a file is ambiguous")
     group.add_argument("--sheet", help="the sheet of a workbook")
     group.add_argument("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark, . or ,")

@@ -2,15 +2,22 @@
 
 import sys
 from argparse import Namespace
+from collections import defaultdict
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from scr_dino.wording import some_of
+from scr_dino.commands.options import spelling_of
 from shift_core.data.reading.problems import Layout, Problem, read_problem
-from shift_core.data.reading.values import Spelling
+from shift_core.data.tables import TableEncoder
+from shift_core.names import some_of
+
+MAX_LISTED_COLUMNS = 40
 
 
 def read_training_files(options: Namespace) -> Problem:
+    """Also tells the user what was found."""
     layout = Layout(
         options.label,
         options.domain,
@@ -18,7 +25,7 @@ def read_training_files(options: Namespace) -> Problem:
         options.drop,
         options.categories,
         options.sheet,
-        Spelling(options.decimal, options.date_order),
+        spelling_of(options),
     )
     problem = read_problem(options.files, layout)
     summary = (
@@ -30,5 +37,27 @@ def read_training_files(options: Namespace) -> Problem:
         summary += f" The target, {problem.target_domain!r}, has {rows:,} rows and {labels:,} labels."
     if problem.ignored_ids:
         summary += f" Left out as identifiers: {', '.join(problem.ignored_ids)}."
-    print(summary, file=sys.stderr)
+    print(summary, *problem.notes, sep="\n", file=sys.stderr)
     return problem
+
+
+def remember_files(model: Any, problem: Problem) -> None:
+    """Keep with a fitted model what is needed to read more files like these."""
+    encoder = model.encoder_
+    model.encoder_ = replace(encoder, table=replace(encoder.table, schema=problem.schema))
+    model.label_names_, model.label_schema_ = list(problem.y), problem.label_schema
+    model.domain_column_, model.group_column_ = problem.domain_column, problem.group_column
+    model.weight_column_ = problem.weight_column
+
+
+def describe_columns(table: TableEncoder) -> str:
+    """A line for each way in which columns were read."""
+    alike = defaultdict(list)
+    for name, description in zip(table.names or (), table.describe(), strict=True):
+        alike[description].append(name)
+    lines = []
+    for description, names in alike.items():
+        is_short = len(names) <= MAX_LISTED_COLUMNS
+        listed = ", ".join(map(repr, names)) if is_short else f"{some_of(names)} ({len(names):,} columns)"
+        lines.append(f"  {description}: {listed}")
+    return "\n".join(["How the columns were read:", *lines])

@@ -17,12 +17,17 @@ from shift_core.training import devices
 Scaling = Literal["standard", "minmax", "none"]
 MAX_VALUES_FOR_SCALING = 20_000_000
 _SCAN_ROWS = 1024
+_DOUBLE_ROUNDING, _SINGLE_ROUNDING, _MAX_ROUNDINGS = 1e-14, 2.5e-7, 4
 
 
 def check_inputs(X: Any) -> Table:
     """A pandas frame or a NumPy array that has rows and columns; the caller's object is not copied."""
     if not isinstance(X, pd.DataFrame) and hasattr(X, "get_columns"):
         X = pd.DataFrame({column.name: _from_polars(column) for column in X.get_columns()})
+    elif hasattr(X, "column_names") and hasattr(X, "to_pandas"):
+        X = X.to_pandas()
+    if isinstance(X, np.ma.MaskedArray) and X.ndim == 2 and X.dtype.kind in "biuf":
+        X = X.astype(float).filled(np.nan)
     if isinstance(X, pd.DataFrame):
         if X.empty:
             raise ValueError(f"X is empty: it has shape {X.shape}.")
@@ -35,8 +40,7 @@ def check_inputs(X: Any) -> Table:
 
 
 def _from_polars(column: Any) -> Any:
-    values = column.to_numpy()
-    return pd.Categorical(values) if str(column.dtype).startswith(("Categorical", "Enum")) else values
+    return column.to_arrow().to_pandas()
 
 
 @storable("input_encoder")
@@ -62,9 +66,8 @@ class InputEncoder:
             is_uint8 = bool(X.dtype == np.uint8)
             channels = X[positions[:: len(X) if is_uint8 else stride]].reshape(-1, X.shape[-1]).astype(float)
             return cls(X.shape[1:], None, is_uint8, *_centre_and_gain(channels, "none" if is_uint8 else scaling))
-        X = X if len(positions) == len(X) else X.take(positions, axis=0)
-        table = TableEncoder.fit(X, flags_gaps=scaling != "minmax")
-        features = table.transform(X[::stride])
+        table = TableEncoder.fit(X, scaling != "minmax", None if len(positions) == len(X) else positions)
+        features = table.transform(X if len(positions[::stride]) == len(X) else X.take(positions[::stride], axis=0))
         if not features.shape[1]:
             raise ValueError("X has no usable column: every one is text that never repeats, like an ID.")
         centre, gain = _centre_and_gain(features, scaling)
@@ -76,6 +79,27 @@ class InputEncoder:
     def spread(self) -> np.ndarray:
         """What undoes `gain`; 0 for a constant column."""
         return reciprocal(self.gain)
+
+    @property
+    def feature_names(self) -> np.ndarray | None:
+        """scikit-learn's `feature_names_in_`, which exist only if every column's name is a string."""
+        return np.array(self.table.names, object) if self.table is not None and self.table.is_named else None
+
+    @property
+    def trends(self) -> np.ndarray:
+        """For each feature of a table, whether it is a date's count of days."""
+        return np.zeros(len(self.gain), bool) if self.table is None else self.table.trends
+
+    def unknown(self, X: Table) -> np.ndarray:
+        """By row and input column, whether the cell is a gap or a category that sets no feature.
+
+        `table.unknown` tells the two apart. Windows and images have no columns.
+        """
+        return np.zeros((len(X), 0), bool) if self.table is None else np.logical_or(*self.table.unknown(X))
+
+    def times(self, X: Table) -> np.ndarray | None:
+        """Days since 1970 in the table's main date column, with NaN for a gap. None if there is no such column."""
+        return None if self.table is None else self.table.times(X)
 
     def transform(self, X: Table, owner: str = "the model") -> np.ndarray:
         if self.table is not None:
@@ -124,5 +148,15 @@ def _centre_and_gain(values: np.ndarray, scaling: Scaling) -> tuple[np.ndarray, 
         # Trimming stops one wild value from squashing the rest of its column.
         trimmed = np.clip(values, *np.quantile(values, [0.005, 0.995], axis=0, method="nearest"))
         centre = trimmed.mean(axis=0)
-        spread = np.where(np.ptp(trimmed, axis=0) > 0, trimmed.std(axis=0), values.std(axis=0))
-    return centre, reciprocal(spread * (np.ptp(values, axis=0) > 0))
+        spread = np.where(_varies(trimmed), trimmed.std(axis=0), values.std(axis=0))
+    return centre, reciprocal(spread * _varies(values))
+
+
+def _varies(values: np.ndarray) -> np.ndarray:
+    """Which columns differ by more than rounding, as 0.1 + 0.2 and a float32 0.3 do not from 0.3."""
+    span, size = np.ptp(values, axis=0), np.abs(values[0])
+    varies = span > _DOUBLE_ROUNDING * size
+    # Timestamps and serial numbers are as close as that in single precision, but take many values or whole ones.
+    for column in np.flatnonzero(varies & (span < np.minimum(_SINGLE_ROUNDING * size, 0.5))):
+        varies[column] = len(np.unique(values[:, column])) > _MAX_ROUNDINGS
+    return varies

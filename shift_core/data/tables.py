@@ -1,20 +1,24 @@
 """Turning a table of numbers, text, booleans, dates and gaps into a matrix."""
 
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from shift_core.data.columns import as_days, as_numbers, as_words, kind_of
-from shift_core.names import unknown_name
+from shift_core.data.categories import Categories
+from shift_core.data.columns import as_days
+from shift_core.data.missing_codes import MissingCodes
+from shift_core.data.schema import Schema, Source, Spelling, Typed
+from shift_core.data.wavelengths import Grid, resampled
+from shift_core.names import match_columns, some_of, unknown_name
 from shift_core.storage.schema import storable
 
 MAX_COLUMNS = 20_000
 MAX_CELLS = 250_000_000
-MAX_CATEGORIES = 200
 # A cycle is used only if the dates cover this many turns of it; less would just restate the trend.
 _CYCLE_DAYS_AND_TURNS = ((365.2425, 1.0), (7.0, 2.0), (1.0, 2.0))
+_MIN_FILLED_OF_MAIN_DATE = 0.9
 
 Table: TypeAlias = pd.DataFrame | np.ndarray
 
@@ -26,39 +30,64 @@ def check_size(rows: int, columns: int) -> None:
         raise ValueError(f"{rows:,} rows by {columns:,} encoded columns exceed the limit of {MAX_CELLS:,} cells.")
 
 
+class MissingColumnsError(ValueError):
+    """A table lacks the columns in `names`."""
+
+    names: list[str]
+
+
+class Unknown(NamedTuple):
+    """Cells that tell the model nothing, by row and input column. A gap that is a category of its own is neither."""
+
+    gaps: np.ndarray
+    unseen: np.ndarray
+
+
 @storable("table_encoder")
 @dataclass(frozen=True)
 class TableEncoder:
-    """The features are, in order: numbers, date parts, gap flags and one flag per category."""
+    """The features are, in order: numbers, date parts, gap flags and one flag per category.
+
+    `cycles` and `categories` are keyed by a column's position. `is_named` says that the names were all strings.
+    """
 
     names: list[str] | None
-    numbers: np.ndarray
+    is_named: bool
+    schema: Schema
+    codes: MissingCodes | None
     cycles: dict[int, list[float]]
-    categories: dict[int, list[str]]
+    main_date: int | None
+    categories: dict[int, Categories]
     fill: np.ndarray
     gapped: np.ndarray
 
     @classmethod
-    def fit(cls, table: Table, flags_gaps: bool = True) -> "TableEncoder":
-        """A gap takes the median and sets a flag, or without `flags_gaps` just takes the mean."""
+    def fit(cls, table: Table, flags_gaps: bool = True, fitted: np.ndarray | None = None) -> "TableEncoder":
+        """A gap takes the median and sets a flag, or without `flags_gaps` just takes the mean.
+
+        All rows show how the columns are spelled, but only those at the positions `fitted` give any statistic.
+        """
         names = _names(table)
-        numbers, cycles, categories = [], {}, {}
-        for position, is_plain in enumerate(_plain_columns(table)):
-            kind = "number" if is_plain else kind_of(_column(table, position))
-            if kind == "number":
-                numbers.append(position)
-            elif kind == "date":
-                cycles[position] = _covered_cycles(as_days(_column(table, position)))
-            else:
-                categories[position] = _common_words(_column(table, position))
-        check_size(len(table), len(numbers) + sum(map(len, categories.values())))
-        positions = np.array(numbers, dtype=int)
-        values = _continuous(table, positions, cycles)
+        schema, (typed,) = Schema.fit([Source(_as_frame(table))])
+        frame = typed.frame if fitted is None else typed.frame.take(fitted)
+        days = {int(position): as_days(frame.iloc[:, position]) for position in schema.positions("date")}
+        cycles = {position: _covered_cycles(own) for position, own in days.items()}
+        categories = {int(position): Categories.fit(frame.iloc[:, position]) for position in schema.positions("text")}
+        check_size(len(frame), frame.shape[1] - len(categories) + sum(map(len, categories.values())))
+        numbers = _numbers(frame, schema)
+        codes = MissingCodes.fit(numbers) if flags_gaps else None
+        values = _continuous(frame, numbers, codes, cycles)
         gaps = np.isnan(values)
         sample = np.ma.masked_array(values, gaps)[:: max(1, len(values) // 100_000)]
-        fill = np.ma.median(sample, axis=0) if flags_gaps else sample.mean(axis=0)
+        fill = np.ma.filled(np.ma.median(sample, axis=0) if flags_gaps else sample.mean(axis=0), 0.0)
         gapped = _distinct_gaps(gaps) if flags_gaps else np.empty(0, int)
-        return cls(names, positions, cycles, categories, np.ma.filled(fill, 0.0), gapped)
+        is_named = isinstance(table, pd.DataFrame) and all(isinstance(name, str) for name in table.columns)
+        return cls(names, is_named, schema, codes, cycles, _main_date(days), categories, fill, gapped)
+
+    @property
+    def numbers(self) -> np.ndarray:
+        """The positions of the columns that give the first features, one each."""
+        return _number_positions(self.schema)
 
     @property
     def n_continuous(self) -> int:
@@ -67,32 +96,114 @@ class TableEncoder:
     @property
     def origin(self) -> np.ndarray:
         """For each feature, the position of the column it came from."""
-        dates = [position for position, cycles in self.cycles.items() for _ in range(1 + 2 * len(cycles))]
-        continuous = np.r_[self.numbers, dates].astype(int)
-        words = [position for position, levels in self.categories.items() for _ in levels]
+        continuous = self._continuous_origin
+        words = [position for position, own in self.categories.items() for _ in own.levels]
         return np.r_[continuous, continuous[self.gapped], words].astype(int)
+
+    @property
+    def trends(self) -> np.ndarray:
+        """For each feature, whether it is a date's count of days."""
+        origin = self.origin
+        is_first = np.diff(origin, prepend=-1) != 0
+        return is_first & np.isin(origin, list(self.cycles)) & (np.arange(len(origin)) < len(self.fill))
 
     def select(self, table: Table) -> Table:
         """The fitted columns in the fitted order, if both tables have names."""
-        if self.names is None or not isinstance(table, pd.DataFrame) or table.columns.tolist() == self.names:
-            return table
-        positions = {name: position for position, name in enumerate(_names(table) or [])}
-        for name in self.names:
-            if name not in positions:
-                spare = positions.keys() - set(self.names)
-                hint = f" {unknown_name('column', name, sorted(spare))}" if spare else ""
-                raise ValueError(f"The model needs column {name!r}, which is missing.{hint}")
-        return table.iloc[:, [positions[name] for name in self.names]]
+        return self._select(Source(table), Spelling()) if isinstance(table, pd.DataFrame) else table
+
+    def read(self, source: Source, spelling: Spelling | None = None) -> Typed:
+        """The fitted columns of a table, in the fitted order, as numbers, dates and text."""
+        return self.schema.read(source._replace(cells=self._select(source, spelling or Spelling())), spelling)
 
     def transform(self, table: Table) -> np.ndarray:
         check_size(len(table), self.n_continuous + sum(map(len, self.categories.values())))
-        values = _continuous(table, self.numbers, self.cycles)
+        frame = self._typed(table)
+        values = _continuous(frame, _numbers(frame, self.schema), self.codes, self.cycles)
         gaps = np.isnan(values)
         parts = [np.where(gaps, self.fill, values), gaps[:, self.gapped]]
-        for position, levels in self.categories.items():
-            codes = pd.Index(levels, dtype="string").get_indexer(as_words(_column(table, position)).fillna(""))
-            parts.append(codes[:, None] == np.arange(len(levels)))
+        for position, own in self.categories.items():
+            parts.append(own.codes(own.words(frame.iloc[:, position]))[:, None] == np.arange(len(own)))
         return np.concatenate(parts, axis=1)
+
+    def unknown(self, table: Table) -> Unknown:
+        """Columns that give no feature, such as IDs and those that were empty in training, are never unknown."""
+        frame = self._typed(table)
+        gaps, unseen = np.zeros((2, *frame.shape), bool)
+        values = _continuous(frame, _numbers(frame, self.schema), self.codes, self.cycles)
+        gaps[:, self._continuous_origin] = np.isnan(values)
+        gaps[:, self.schema.positions("empty")] = False
+        for position, own in self.categories.items():
+            if len(own):
+                words = own.words(frame.iloc[:, position])
+                is_unknown, is_gap = own.codes(words) < 0, (words == "").to_numpy(bool)
+                gaps[:, position], unseen[:, position] = is_unknown & is_gap, is_unknown & ~is_gap
+        return Unknown(gaps, unseen)
+
+    def times(self, table: Table) -> np.ndarray | None:
+        return None if self.main_date is None else as_days(self._typed(table).iloc[:, self.main_date])
+
+    def describe(self) -> list[str]:
+        """For each column, how it is read."""
+        seen = {} if self.codes is None else self.codes.seen
+        codes = {self.numbers[feature]: ", ".join(f"{code:.10g}" for code in own) for feature, own in seen.items()}
+        descriptions = [
+            f"{own}, with {codes[n]} as a gap" if n in codes else str(own) for n, own in enumerate(self.schema)
+        ]
+        for position, own in self.categories.items():
+            descriptions[position] = (
+                f"categories ({len(own)})" if len(own) else "not used, being text that never repeats"
+            )
+        return descriptions
+
+    @property
+    def _continuous_origin(self) -> np.ndarray:
+        dates = [position for position, cycles in self.cycles.items() for _ in range(1 + 2 * len(cycles))]
+        return np.r_[self.numbers, dates].astype(int)
+
+    def _typed(self, table: Table) -> pd.DataFrame:
+        return self.schema.read(Source(_as_frame(self.select(table)))).frame
+
+    def _select(self, source: Source, spelling: Spelling) -> pd.DataFrame:
+        table = source.cells
+        if self.names is None or (names := _names(table)) == self.names:
+            return table
+        found = match_columns(self.names, names or [])
+        table = self._on_fitted_grid(source._replace(cells=table.rename(columns=str)), spelling, found)
+        found = match_columns(self.names, list(table.columns))
+        unused = {self.names[position] for position in self.schema.positions("empty")}
+        if lacking := [name for name in self.names if name not in found and name not in unused]:
+            spare = table.columns.difference(list(found.values()))
+            hint = f" {unknown_name('column', lacking[0], spare)}" if len(spare) else ""
+            needs = (
+                f"column {lacking[0]!r}, which is" if len(lacking) == 1 else f"columns {some_of(lacking)}, which are"
+            )
+            error = MissingColumnsError(f"The model needs {needs} missing.{hint}")
+            error.names = lacking
+            raise error
+        return table.reindex(columns=[found.get(name, name) for name in self.names]).set_axis(self.names, axis=1)
+
+    def _on_fitted_grid(self, source: Source, spelling: Spelling, found: dict[str, str]) -> pd.DataFrame:
+        """The table with its spectrum resampled, if it has bands that the model has not."""
+        table = source.cells
+        wanted = Grid.find(self.names or [])
+        if self.names is None or wanted is None or Grid.find(table.columns) is None:
+            return table
+        table = table.rename(columns={own: name for name, own in found.items()})
+        spare = Grid.find(table.columns.difference(self.names, sort=False))
+        shared = [name for name in wanted.columns if name in found]
+        if spare is None and len(shared) == len(wanted.columns):
+            return table
+        bands = list(dict.fromkeys([*shared, *(spare or Grid.find(table.columns) or wanted).columns]))
+        band_format = list(self.schema)[self.names.index(wanted.columns[0])]
+        if band_format.kind != "number":
+            return table
+        numbers = Schema.of([band_format] * len(bands), self.schema.missing)
+        typed = numbers.read(source._replace(cells=table[bands]), spelling).frame
+        return resampled(pd.concat([table.drop(columns=bands), typed], axis=1), self.names)
+
+
+def _as_frame(table: Table) -> pd.DataFrame:
+    return table if isinstance(table, pd.DataFrame) else pd.DataFrame(table, copy=False)
 
 
 def _names(table: Table) -> list[str] | None:
@@ -104,31 +215,30 @@ def _names(table: Table) -> list[str] | None:
     return names.tolist()
 
 
-def _column(table: Table, position: int) -> pd.Series:
-    return table.iloc[:, position] if isinstance(table, pd.DataFrame) else pd.Series(table[:, position], name=position)
+def _number_positions(schema: Schema) -> np.ndarray:
+    return schema.positions("number", "duration", "empty")
 
 
-def _plain_columns(table: Table) -> np.ndarray:
-    """Which columns NumPy already holds as real numbers."""
-    dtypes: Any = table.dtypes if isinstance(table, pd.DataFrame) else [table.dtype] * table.shape[1]
-    return np.array([isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes])
-
-
-def _continuous(table: Table, numbers: np.ndarray, cycles: dict[int, list[float]]) -> np.ndarray:
-    if len(numbers) == table.shape[1] and _plain_columns(table).all():
-        values = table.to_numpy(float) if isinstance(table, pd.DataFrame) else np.asarray(table, float)
-    else:
-        parts = [as_numbers(_column(table, position)) for position in numbers]
-        for position, periods in cycles.items():
-            days = as_days(_column(table, position))
-            parts += [days, *(wave(2 * np.pi * (days / period % 1)) for period in periods for wave in (np.sin, np.cos))]
-        values = np.column_stack(parts) if parts else np.empty((len(table), 0))
+def _numbers(frame: pd.DataFrame, schema: Schema) -> np.ndarray:
+    positions = _number_positions(schema)
+    values = (frame if len(positions) == frame.shape[1] else frame.iloc[:, positions]).to_numpy(float)
     if np.isinf(values).any():
         row, feature = np.argwhere(np.isinf(values))[0]
-        column = _column(table, numbers[feature])
-        where = f"{column.index.name or 'row'} {column.index[row]}"
-        raise ValueError(f"Column {column.name!r} contains infinity at {where}. Leave a gap (NaN) instead.")
+        where = f"{frame.index.name or 'row'} {frame.index[row]}"
+        raise ValueError(
+            f"Column {frame.columns[positions[feature]]!r} contains infinity at {where}. Leave a gap (NaN) instead."
+        )
     return values
+
+
+def _continuous(
+    frame: pd.DataFrame, numbers: np.ndarray, codes: MissingCodes | None, cycles: dict[int, list[float]]
+) -> np.ndarray:
+    parts = [numbers if codes is None else codes.cleared(numbers)]
+    for position, periods in cycles.items():
+        days = as_days(frame.iloc[:, position])
+        parts += [days, *(wave(2 * np.pi * (days / period % 1)) for period in periods for wave in (np.sin, np.cos))]
+    return np.column_stack(parts) if cycles else parts[0]
 
 
 def _distinct_gaps(gaps: np.ndarray) -> np.ndarray:
@@ -146,7 +256,11 @@ def _covered_cycles(days: np.ndarray) -> list[float]:
     ]
 
 
-def _common_words(column: pd.Series) -> list[str]:
-    """The most frequent words. One seen only once says nothing, which also silences ID columns."""
-    counts = as_words(column).fillna("").value_counts().sort_index().sort_values(ascending=False, kind="stable")
-    return counts.index[counts > 1][:MAX_CATEGORIES].tolist()
+def _main_date(days: dict[int, np.ndarray]) -> int | None:
+    """The latest of the well-filled date columns: the day of a visit, say, and not that of birth."""
+    middles = {
+        position: np.nanmedian(own)
+        for position, own in days.items()
+        if np.isfinite(own).mean() >= _MIN_FILLED_OF_MAIN_DATE and np.nanmax(own) > np.nanmin(own)
+    }
+    return max(middles, key=middles.__getitem__, default=None)

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from scr_dino import read_table
-from shift_core.data.reading import sheets
-from shift_core.data.reading.numbers import parse_number
+from shift_core.data.reading import body
 from shift_core.data.reading.problems import Layout, read_problem
+from shift_core.data.schema import Schema, Source, Spelling
 from tests.problems import sales
 
 FRAME = sales(40)
@@ -79,7 +79,6 @@ def test_two_thousand_bands(tmp_path):
     ("text", "message"),
     [
         ("a,b\n1,2\n3,oops\n5,6\n7,8\n", "Column 'b' holds numbers, but line 3 has 'oops'"),
-        ("a,b\nkg,m\n1,2\n3,4\n5,6\n", "line 2 has 'kg'"),
         ("a;b\n1,234;2\n5,678;3\n", "'1,234' could have a decimal or a thousands mark"),
         ("a;b\n1.5;2\n2,5;3\n3.5;4\n", "line 3 has '2,5'"),
         ("a,b\n01/02/2024,1\n03/04/2024,2\n", "day-first or month-first"),
@@ -112,12 +111,13 @@ def test_the_user_or_another_column_settles_an_ambiguity(tmp_path):
 @given(st.floats(-1e9, 1e9), st.sampled_from([(".", ","), (",", "."), (",", " "), (".", "'"), (".", "")]))
 def test_any_number_survives_any_spelling(value, marks):
     text = f"{value:,.2f}".translate(str.maketrans({".": marks[0], ",": marks[1]}))
-    assert parse_number(text, marks[0]) == round(value, 2)
+    _, (typed,) = Schema.fit([Source(pd.DataFrame({"a": [text]}))], Spelling(marks[0]))
+    assert typed.frame.a[0] == round(value, 2)
 
 
 def test_oversized_files_are_refused(tmp_path, monkeypatch):
     (tmp_path / "a.csv").write_text(CLEAN)
-    monkeypatch.setattr(sheets, "MAX_CELLS", 100)
+    monkeypatch.setattr(body, "MAX_CELLS", 100)
     with pytest.raises(ValueError, match="exceeds the limit"):
         read_table(tmp_path / "a.csv")
 

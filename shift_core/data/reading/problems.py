@@ -1,21 +1,19 @@
-"""From files and column names to the arguments of `fit` and `predict`."""
+"""From files and column names to the arguments of `fit`."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from shift_core.data.columns import as_numbers
-from shift_core.data.reading.sheets import Sheet, plain_name, read_sheet
-from shift_core.data.reading.values import Spelling, interpret
-from shift_core.names import unknown_name
-
-_ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|uuid)|index|row|no\.?|nr\.?|#|unnamed: \d+)|.*[a-z](ID|Id)")
-MIN_DISTINCT_SHARE_OF_IDS = 0.95
+from shift_core.data.reading.identifiers import are_counted_apart, count_groups, is_identifier, keys
+from shift_core.data.reading.sheets import Sheet, read_sheet
+from shift_core.data.schema import Schema, Source, Spelling
+from shift_core.data.schema.numbers import NumberFormat
+from shift_core.data.wavelengths import Grid, common_grid
+from shift_core.names import column_key, plain_name, some_of, unknown_name
 
 
 @dataclass(frozen=True)
@@ -29,19 +27,31 @@ class Layout:
     categories: Sequence[str] = ()
     sheet: str | None = None
     spelling: Spelling = field(default_factory=Spelling)
+    group: str | None = None
+    weight: str | None = None
 
 
 class Problem(NamedTuple):
+    """`places` has each row's file and line, and `notes` what the user should know of how the files were read."""
+
     x: pd.DataFrame
     y: pd.DataFrame
     sample_domain: np.ndarray | None
     target_domain: str | None
+    groups: np.ndarray | None
+    weights: np.ndarray | None
     domain_column: str | None
+    group_column: str | None
+    weight_column: str | None
     ignored_ids: list[str]
+    schema: Schema
+    label_schema: Schema
+    places: pd.MultiIndex
+    notes: list[str]
 
     @property
     def labelled(self) -> pd.Series:
-        return self.y.notna().all(axis=1)
+        return self.y.notna().any(axis=1)
 
     @property
     def target_labels(self) -> int:
@@ -52,46 +62,82 @@ def read_problem(paths: Sequence[Path], layout: Layout) -> Problem:
     """Each file is a domain and the last is the target, unless a domain column says otherwise."""
     if len({path.resolve() for path in paths}) < len(paths):
         raise ValueError("The same file is given twice.")
-    expected = [part for name in layout.labels for part in (name, *name.split(","))]
-    sheets = [read_sheet(path, layout.sheet, expected) for path in paths]
-    first = sheets[0]
+    first = read_sheet(paths[0], layout.sheet, [part for name in layout.labels for part in (name, *name.split(","))])
+    sheets = [first, *(read_sheet(path, layout.sheet, list(first.cells)) for path in paths[1:])]
+    notes = [sheet.skipped_note for sheet in sheets if sheet.skipped]
     labels, categories = _columns(sheets[:1], layout.labels), _columns(sheets[:1], layout.categories)
-    domain = None if layout.domain is None else first.column(layout.domain)
+    domain, group, weight = (name and first.column(name) for name in (layout.domain, layout.group, layout.weight))
     dropped = _columns(sheets, layout.drop)
-    if domain in labels or set(labels) & {*dropped, *categories}:
-        raise ValueError("A label cannot also be the domain, dropped or categories.")
-    others = [name for name in first.cells if name not in (*labels, domain, *dropped)]
-    ids = [name for name in others if name not in categories and _is_id(first.cells[name])]
-    inputs = [name for name in others if name not in ids]
+    if set(labels) & {domain, group, weight, *dropped, *categories}:
+        raise ValueError("A label cannot also be the domain, the group, the weight, dropped or categories.")
+    # A column of groups is an input too if the user asks for it as categories.
+    taken = {*labels, domain, weight, *dropped, *({group} - set(categories))}
+    sheets = _on_common_grid(sheets, taken, layout.spelling, notes)
+    others = [name for name in sheets[0].cells if name not in taken]
+    ids, repeated = _identifiers(sheets, [name for name in others if name not in categories])
+    group = group or min(repeated, key=repeated.__getitem__, default=None)
+    inputs = [name for name in others if name not in ids and name not in repeated]
     if not inputs:
         raise ValueError(f"{first.path} has no column left to predict from.")
+    notes += _unused_columns(sheets, dropped)
 
-    frames = []
-    for sheet in sheets:
-        # A file of new rows may have no labels yet, but a near miss is a misspelling.
-        unlabelled = sheet is not first and set(map(plain_name, sheet.cells)) <= set(map(plain_name, first.cells))
-        present = [name for name in labels if not unlabelled or sheet.find(name)]
-        frame, _ = read_inputs(sheet, inputs + present, layout.spelling, categories)
-        frames.append(frame.assign(**{name: _label_values(sheet, frame[name]) for name in present}))
-    table = pd.concat(frames, ignore_index=True).astype({name: "category" for name in categories if name in inputs})
-    return Problem(table[inputs], table[labels], *_domains(sheets, domain, layout.target_domain), domain, ids)
-
-
-def read_inputs(
-    sheet: Sheet, names: list[str], spelling: Spelling, categories: Sequence[str]
-) -> tuple[pd.DataFrame, str]:
-    """The named columns, in that order and under those names, and the file's decimal mark."""
-    own = {name: sheet.column(name, taken=names) for name in names}
-    frame, decimal = interpret(sheet, list(own.values()), spelling, [own[name] for name in categories if name in own])
-    return frame[list(own.values())].set_axis(names, axis=1), decimal
+    measured = labels + ([weight] if weight else [])
+    sources = [_source(sheet, sheets[0], inputs, measured) for sheet in sheets]
+    schema, typed = Schema.fit(sources, layout.spelling, [inputs.index(name) for name in categories if name in inputs])
+    _check_numbers(schema, sources, len(inputs), layout.spelling)
+    texts = [inputs[position] for position in schema.positions("text")]
+    frames = [own.frame.astype(dict.fromkeys(texts, "string")) for own in typed]
+    table = pd.concat(frames, ignore_index=True).astype(dict.fromkeys(texts, "category"))
+    places = pd.concat([sheet.cells.iloc[:, :0] for sheet in sheets], keys=[str(path) for path in paths]).index
+    sample_domain, target = _domains(sheets, domain, layout.target_domain)
+    groups = None
+    if group:
+        groups = _groups(sheets, group, None if layout.group else sample_domain, table[labels], notes)
+        group = None if groups is None else group
+    return Problem(
+        table[inputs],
+        table[labels],
+        sample_domain,
+        target,
+        groups,
+        check_weights(table[weight], table[labels], places) if weight else None,
+        domain,
+        group,
+        weight,
+        [name for name in others if name not in inputs and name != group],
+        Schema.of(list(schema)[: len(inputs)], schema.missing),
+        Schema.of(list(schema)[len(inputs) :], schema.missing),
+        places,
+        notes,
+    )
 
 
 def domain_labels(cells: pd.Series, known: Sequence[Any] = ()) -> np.ndarray:
     """Cells that differ only in case or spacing get one spelling: a `known` one, or the first. A gap is ""."""
-    spellings = {plain_name(name): name for name in known}
-    return np.array(
-        [spellings.setdefault(plain_name(cell), cell.strip()) for cell in cells.astype("string").fillna("")], object
-    )
+    spellings = {_domain_key(name): name for name in known}
+    which, distinct = pd.factorize(cells.astype("string").fillna(""))
+    return np.array([spellings.setdefault(_domain_key(cell), cell.strip()) for cell in distinct], object)[which]
+
+
+def group_labels(sheet: Sheet, column: str) -> pd.Series:
+    """A row with no group is a group of its own."""
+    alone = f"{sheet.path}, line " + sheet.cells.index.to_series().astype("string")
+    return alone if (found := sheet.find(column)) is None else keys(sheet.cells[found]).fillna(alone)
+
+
+def check_weights(weights: pd.Series, labels: pd.DataFrame, places: pd.MultiIndex) -> np.ndarray:
+    """An unlabelled row needs no weight."""
+    values = weights.mask(weights.isna() & labels.isna().all(axis=1), 1.0).to_numpy(float)
+    if (is_wrong := ~(np.isfinite(values) & (values >= 0))).any():
+        path, line = places[np.argmax(is_wrong)]
+        raise ValueError(f"{path}, line {line}: the weight {weights.name!r} must be a number of 0 or more.")
+    return values
+
+
+def _domain_key(name: object) -> str:
+    """A year with gaps beside it is often saved as 2024.0."""
+    plain = plain_name(name)
+    return plain.removesuffix(".0") if plain.removesuffix(".0").lstrip("-").isdigit() else plain
 
 
 def _columns(sheets: list[Sheet], names: Sequence[str]) -> list[str]:
@@ -102,27 +148,77 @@ def _columns(sheets: list[Sheet], names: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(found(part) or sheets[0].column(part) for part in parts))
 
 
-def _is_id(cells: pd.Series) -> bool:
-    """Named like an identifier, and with a different whole number or word in nearly every row."""
-    if not _ID_NAME.fullmatch(str(cells.name)):
-        return False
-    texts = cells.astype("string").dropna().str.strip()
-    return (
-        texts.nunique() >= MIN_DISTINCT_SHARE_OF_IDS * len(cells)
-        and not texts.str.fullmatch(r"-?\d*[.,]\d*[1-9]\d*").any()
-    )
+def _on_common_grid(sheets: list[Sheet], taken: set[Any], spelling: Spelling, notes: list[str]) -> list[Sheet]:
+    """The sheets with their spectra resampled, if their instruments have different wavelengths."""
+    grids = [grid for sheet in sheets if (grid := Grid.find(name for name in sheet.cells if name not in taken))]
+    if len(grids) < len(sheets) or all(np.array_equal(grid.wavelengths, grids[0].wavelengths) for grid in grids):
+        return sheets
+    own = [
+        Schema.fit([sheet.source(grid.columns)], spelling)[1][0].frame
+        for sheet, grid in zip(sheets, grids, strict=True)
+    ]
+    moved = common_grid(own)
+    if moved[0] is not own[0] and (grid := Grid.find(moved[0].columns)):
+        notes.append(f"The spectra were resampled to {len(grid.columns):,} common bands, from {grid.extent}.")
+    return [
+        replace(sheet, cells=pd.concat([sheet.cells.drop(columns=before.columns), after], axis=1))
+        for sheet, before, after in zip(sheets, own, moved, strict=True)
+    ]
 
 
-def _label_values(sheet: Sheet, column: pd.Series) -> np.ndarray:
-    try:
-        return as_numbers(column)
-    except ValueError as error:
-        raise ValueError(f"{sheet.path}: a label must be a number. {error}") from error
+def _identifiers(sheets: list[Sheet], names: list[str]) -> tuple[set[str], dict[str, int]]:
+    """The columns that name rows, and those that name subjects or samples with the number of each."""
+    found = [sheet.match(names) for sheet in sheets]
+
+    def columns(name: str) -> Any:
+        return (sheet.cells[own[name]] for sheet, own in zip(sheets, found, strict=True) if name in own)
+
+    ids = {name for name in names if is_identifier(name, columns(name))}
+    return ids, {name: count for name in names if (count := count_groups(name, columns(name)))}
+
+
+def _unused_columns(sheets: list[Sheet], dropped: list[str]) -> list[str]:
+    known = set(map(column_key, [*sheets[0].cells, *dropped]))
+    extra = {sheet.path: [name for name in sheet.cells if column_key(name) not in known] for sheet in sheets[1:]}
+    return [
+        f"{path}: not used, since {sheets[0].path} lacks them: {some_of(own)}." for path, own in extra.items() if own
+    ]
+
+
+def _source(sheet: Sheet, first: Sheet, inputs: list[str], measured: list[str]) -> Source:
+    """A file of new rows may have no labels yet, but a near miss is a misspelling."""
+    may_lack_labels = set(map(column_key, sheet.cells)) <= set(map(column_key, first.cells))
+    source = sheet.source(inputs + [name for name in measured if not may_lack_labels or sheet.find(name)])
+    return source._replace(cells=source.cells.reindex(columns=inputs + measured))
+
+
+def _check_numbers(schema: Schema, sources: list[Source], first_label: int, spelling: Spelling) -> None:
+    for position in schema.positions("text", "date"):
+        for source in sources if position >= first_label else ():
+            try:
+                Schema.of([NumberFormat()]).read(Source(source.cells.iloc[:, [position]]), spelling)
+            except ValueError as error:
+                raise ValueError(f"{source.name}: a label must be a number, and so must a weight. {error}") from error
+
+
+def _groups(
+    sheets: list[Sheet], column: str, domain: np.ndarray | None, labels: pd.DataFrame, notes: list[str]
+) -> np.ndarray | None:
+    """Given the `domain`, numbers that start afresh in each are not taken to be the same samples."""
+    names = pd.concat([group_labels(sheet, column) for sheet in sheets], ignore_index=True)
+    if domain is not None and are_counted_apart(names, domain, labels):
+        notes.append(
+            f"Each domain numbers {column!r} from the start, so equal numbers are taken to be different samples. "
+            f"If they are the same samples, give --group={column}."
+        )
+        names = pd.Series(domain, dtype="string") + ": " + names
+        return None if names.is_unique else names.to_numpy(object)
+    return names.to_numpy(object)
 
 
 def _domains(sheets: list[Sheet], column: str | None, target: str | None) -> tuple[np.ndarray | None, str | None]:
     if column is not None:
-        cells = [sheet.cells[sheet.column(column)] for sheet in sheets]
+        cells = [sheet.cells[sheet.column(column)].astype("string") for sheet in sheets]
         for sheet, own in zip(sheets, cells, strict=True):
             if (gaps := domain_labels(own) == "").any():
                 raise ValueError(
@@ -131,7 +227,7 @@ def _domains(sheets: list[Sheet], column: str | None, target: str | None) -> tup
         labels = domain_labels(pd.concat(cells))
     elif len(sheets) > 1:
         names = [sheet.path.stem for sheet in sheets]
-        names = names if len(set(names)) == len(names) else [str(sheet.path) for sheet in sheets]
+        names = names if len(set(map(plain_name, names))) == len(names) else [str(sheet.path) for sheet in sheets]
         labels, target = np.repeat(np.array(names, object), [len(sheet.cells) for sheet in sheets]), target or names[-1]
     elif target is not None:
         raise ValueError("--target_domain needs --domain, or one file per domain.")
@@ -139,7 +235,7 @@ def _domains(sheets: list[Sheet], column: str | None, target: str | None) -> tup
         return None, None
     if target is None:
         return labels, None
-    known = {plain_name(label): label for label in pd.unique(labels)}
-    if plain_name(target) not in known:
+    known = {_domain_key(label): label for label in pd.unique(labels)}
+    if _domain_key(target) not in known:
         raise unknown_name("target domain", target, known.values())
-    return labels, known[plain_name(target)]
+    return labels, known[_domain_key(target)]
