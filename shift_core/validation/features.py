@@ -49,7 +49,7 @@ class FeatureLayout:
         )
         # A date's first feature counts days, and its others are cycles, which have no outside.
         _, first = np.unique(table.origin[: table.n_continuous], return_index=True)
-        dates = first[np.isin(table.origin[first], list(table.cycles))]
+        dates = np.flatnonzero(encoder.trends)
         names = table.names or [f"column {number}" for number in range(encoder.shape[0])]
         flags = np.arange(table.n_continuous, len(table.origin))
         gap_flags = flags[np.isin(table.origin[flags], table.origin[first])]

@@ -91,7 +91,10 @@ class Envelope:
     def scores(self, features: np.ndarray, unknown: np.ndarray) -> Scores:
         coordinates, residual = self.coordinates(features)
         outside = self.furthest_outside(coordinates)
-        changed, rarest = self.changed_constants(coordinates).sum(axis=1), (unknown * self.surprise).max(axis=1)
+        changed, rarest = (
+            self.changed_constants(coordinates).sum(axis=1),
+            (unknown * self.surprise).max(axis=1, initial=0),
+        )
         return Scores(outside, changed, rarest, unknown.sum(axis=1), root_mean_square(residual))
 
 

@@ -17,8 +17,8 @@ ROUNDING = 1e-6
 
 def find_reasons(reference: Reference, encoder: InputEncoder, X: Table, x: np.ndarray) -> list[str]:
     """For each row of `X`, which is `x` once encoded, why it is unusual, or "" if it is not."""
-    gaps, unseen = encoder.gaps(X), encoder.unseen(X)
-    features = _with_constants(reference, encoder, X, as_features(x))
+    gaps, unseen = encoder.table.unknown(X) if encoder.table else np.zeros((2, len(x), 0), bool)
+    features = _with_constants(reference.layout, encoder, X, as_features(x))
     over = np.column_stack(reference.envelope.scores(features, gaps | unseen)) > reference.limits
     reasons = [""] * len(x)
     for row in np.flatnonzero(over.any(axis=1)):
@@ -28,15 +28,14 @@ def find_reasons(reference: Reference, encoder: InputEncoder, X: Table, x: np.nd
     return reasons
 
 
-def _with_constants(reference: Reference, encoder: InputEncoder, X: Table, features: np.ndarray) -> np.ndarray:
+def _with_constants(layout: FeatureLayout, encoder: InputEncoder, X: Table, features: np.ndarray) -> np.ndarray:
     """Encoding hides a change in a column that was constant in training. This puts it back, in the column's units."""
     if encoder.table is None:
         return features
-    layout = reference.layout
-    had_values = reference.envelope.surprise[layout.origin[layout.single]] > 0
+    had_values = ~np.isin(layout.origin[layout.single], encoder.table.schema.positions("empty"))
     constant = np.setdiff1d(layout.single[had_values & (encoder.gain[layout.single] == 0)], layout.dates)
     if len(constant):
-        change = encoder.table.transform(encoder.table.select(X))[:, constant] - encoder.centre[constant]
+        change = encoder.table.transform(X)[:, constant] - encoder.centre[constant]
         features = features.copy()
         features[:, constant] = change * (np.abs(change) > ROUNDING * np.abs(encoder.centre[constant]))
     return features
