@@ -1,6 +1,7 @@
 """Times each method and interface at a usual size and at ten times it: python -m benchmarks.scaling
 
-A cell is the first run's seconds, with compilation, and then the second's. The data is generated.
+A cell is the first run's seconds, with whatever no earlier job compiled, and then the second's.
+The data is generated.
 """
 
 import argparse
@@ -45,8 +46,7 @@ def _in_python(label: str, table: data.Table, folder: Path) -> None:
 
 def _command(line: str, table: data.Table, folder: Path) -> None:
     command = [sys.executable, "-m", "scr_dino", *line.split()]
-    environment = os.environ | {"SCR_DINO_CACHE": str(folder / "cache")}
-    subprocess.run(command, cwd=folder, env=environment, check=True, capture_output=True)
+    subprocess.run(command, cwd=folder, check=True, capture_output=True)
 
 
 def _in_runner(table: data.Table, folder: Path) -> None:
@@ -61,6 +61,7 @@ JOBS: dict[str, Job] = {
     **{label: partial(_in_python, label) for label in (*METHODS, "blend")},
     "scr-dino fit": partial(_command, "fit rows.csv --label=y --domain=site --target_domain=new --model=m.model"),
     "scr-dino predict": partial(_command, "predict m.model rows.csv --output=predictions.csv"),
+    "scr-dino compare": partial(_command, "compare rows.csv --label=y --domain=site --target_domain=new"),
     "runner": _in_runner,
 }
 
@@ -77,6 +78,7 @@ def main() -> None:
     options = parser.parse_args()
     print(f"| Job | {' | '.join(f'{rows:,} x {columns}' for rows, columns in SIZES)} |\n|---|{'---|' * len(SIZES)}")
     with tempfile.TemporaryDirectory() as scratch:
+        os.environ["SCR_DINO_CACHE"] = scratch
         tables = {Path(tempfile.mkdtemp(dir=scratch)): data.generated(*size) for size in SIZES}
         for folder, table in tables.items():
             frame = pd.DataFrame(table.x).add_prefix("c").assign(y=table.y, site=np.where(table.marked, "new", "old"))

@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 Run = Callable[[], float | None]
+# The noise variance of the exact GPs.
+NOISE = 0.05
 
 
 class Table(NamedTuple):
@@ -35,6 +37,10 @@ def airfoil(data_dir: Path) -> Table:
     return _split(
         np.random.default_rng(0).permutation(np.loadtxt(data_dir / "airfoil/airfoil_self_noise.dat")), 1003, 300
     )
+
+
+def no2(data_dir: Path) -> Table:
+    return _split(np.roll(np.loadtxt(data_dir / "no2/NO2.dat"), -1, axis=1), 200, 200)
 
 
 def abalone(data_dir: Path) -> Table:

@@ -16,6 +16,11 @@ def paper_recipe(data_dir: Path) -> Run:
     return _fit_and_score(SCRRegressor("paper", bandwidth=1.75, random_state=0), table, table.marked)
 
 
+def paper_recipe_on_no2(data_dir: Path) -> Run:
+    table = data.no2(data_dir)
+    return _fit_and_score(SCRRegressor("paper", random_state=0), table, table.marked)
+
+
 def default_on_2000_rows(data_dir: Path) -> Run:
     return _fit_and_score(SCRRegressor(random_state=0), data.abalone(data_dir), None)
 

@@ -1,59 +1,53 @@
-"""GPyTorch GPs on pooled rows with a domain flag, tuned by L-BFGS on the last 800 rows and then conditioned on all."""
+"""GPyTorch on generated rows."""
 
 from pathlib import Path
 
 import gpytorch
-import numpy as np
+import pandas as pd
 import torch
 
+from benchmarks.peers import gp
+from benchmarks.peers.encoding import on_numbers
+from benchmarks.suite.splits import Split
 from benchmarks.works import data
-from benchmarks.works.data import Run
+from benchmarks.works.data import NOISE, Run
 
-TUNING_ROWS, INDUCING_ROWS = 800, 1024
-
-
-class _Model(gpytorch.models.ExactGP):
-    def __init__(self, x: torch.Tensor, y: torch.Tensor) -> None:
-        super().__init__(x, y, gpytorch.likelihoods.GaussianLikelihood())
-        positive = gpytorch.constraints.GreaterThan(0.01, torch.exp, torch.log)
-        self.kernel = gpytorch.kernels.ScaleKernel(
-            gpytorch.kernels.RBFKernel(x.shape[1], lengthscale_constraint=positive)
-        )
-        self.kernel.base_kernel.lengthscale, self.likelihood.noise = x.shape[1] ** 0.5, 0.1
-        self.level = gpytorch.means.ConstantMean()
-
-    def forward(self, x: torch.Tensor) -> gpytorch.distributions.MultivariateNormal:
-        return gpytorch.distributions.MultivariateNormal(self.level(x), self.kernel(x))
-
-
-def _fit_and_score(table: data.Table, inducing: int | None) -> float:
-    centre, spread = table.x.mean(0), table.x.std(0)
-    x = torch.tensor(np.c_[(table.x - centre) / spread, table.marked])
-    x_test = torch.tensor(np.c_[(table.x_test - centre) / spread, np.ones(len(table.x_test))])
-    y = torch.tensor((table.y - table.y.mean()) / table.y.std())
-    model = _Model(x[-TUNING_ROWS:], y[-TUNING_ROWS:]).double()
-    likelihood = gpytorch.mlls.ExactMarginalLogLikelihood(model.likelihood, model)
-    optimiser = torch.optim.LBFGS(model.parameters(), max_iter=40, tolerance_change=1e-5, line_search_fn="strong_wolfe")
-
-    def cost() -> torch.Tensor:
-        model.zero_grad()
-        (value := -likelihood(model(x[-TUNING_ROWS:]), y[-TUNING_ROWS:])).backward()
-        return value
-
-    with gpytorch.settings.max_cholesky_size(10_000):
-        optimiser.step(cost)
-        if inducing:
-            model.kernel = gpytorch.kernels.InducingPointKernel(model.kernel, x[-inducing:].clone(), model.likelihood)
-        model.set_train_data(x, y, strict=False)
-        with torch.no_grad(), gpytorch.settings.skip_posterior_variances():
-            return table.error(table.y.mean() + table.y.std() * model.eval()(x_test).mean.numpy())
-
-
-def pooled(data_dir: Path) -> Run:
-    table = data.wine(data_dir)
-    return lambda: _fit_and_score(table, None)
+INDUCING_ROWS = 1024
 
 
 def sparse(data_dir: Path) -> Run:
     table = data.generated(200_000)
-    return lambda: _fit_and_score(table, INDUCING_ROWS)
+    split = Split(pd.DataFrame(table.x), table.y, table.domain, pd.DataFrame(table.x_test), table.y_test)
+    return lambda: table.error(on_numbers(lambda rows: gp.predict(rows, INDUCING_ROWS), split))
+
+
+class _Matern(gpytorch.models.ExactGP):
+    def __init__(self, x: torch.Tensor, y: torch.Tensor) -> None:
+        super().__init__(x, y, gpytorch.likelihoods.GaussianLikelihood())
+        self.kernel = gpytorch.kernels.MaternKernel(1.5)
+        self.kernel.lengthscale, self.likelihood.noise = x.shape[1] ** 0.5, NOISE
+
+    def forward(self, x: torch.Tensor) -> gpytorch.distributions.MultivariateNormal:
+        return gpytorch.distributions.MultivariateNormal(torch.zeros_like(x[:, 0]), self.kernel(x))
+
+
+def _exact_matern(rows: int, cached_root: bool) -> Run:
+    """Mean and variance by Cholesky in float64. GPyTorch's default, conjugate gradients, is approximate."""
+    table, device = data.generated(rows, target_rows=0), "cuda" if torch.cuda.is_available() else "cpu"
+
+    def run() -> float:
+        x, y, x_test = (torch.tensor(array, device=device) for array in (table.x, table.y, table.x_test))
+        model = _Matern(x, y).to(device, torch.float64).eval()
+        with (
+            torch.no_grad(),
+            gpytorch.settings.max_cholesky_size(2 * rows),
+            gpytorch.settings.fast_pred_var(cached_root),
+        ):
+            posterior = model.likelihood(model(x_test))
+            return table.error(torch.stack([posterior.mean, posterior.variance]).cpu().numpy()[0])
+
+    return run
+
+
+def exact_matern(data_dir: Path, rows: int = 20_000) -> Run:
+    return _exact_matern(rows, False)

@@ -1,0 +1,1 @@
+"""How `benchmarks.speed` times each kind of work."""
