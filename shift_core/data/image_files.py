@@ -1,12 +1,14 @@
 """A column of paths, and the image files that it names."""
 
 import os
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_string_dtype
 
 from shift_core.data.memo import ArrayMemo
 
@@ -25,12 +27,10 @@ def looks_like_image_names(column: pd.Series) -> bool:
     return 2 * sum(str(cell).strip().lower().endswith(SUFFIXES) for cell in cells) > len(cells)
 
 
-def names_images(column: pd.Series) -> bool:
-    """Whether the cells are `Path` objects, or text that names image files of which some exist."""
-    cells = _sample(column)
-    if cells and all(isinstance(cell, os.PathLike) for cell in cells):
-        return True
-    return looks_like_image_names(column) and any(os.path.isfile(str(cell).strip()) for cell in cells)
+def image_columns(table: pd.DataFrame) -> list[int]:
+    """The positions of the columns that hold `Path` objects, or text that names image files which exist."""
+    may_be_text = [position for position, dtype in enumerate(table.dtypes) if is_string_dtype(dtype)]
+    return [position for position in may_be_text if _names_images(table.iloc[:, position])]
 
 
 def paths_in(folder: str | os.PathLike[str], column: pd.Series) -> pd.Series:
@@ -48,17 +48,35 @@ def read_batches(column: pd.Series, side: int) -> Iterator[np.ndarray]:
         yield np.stack([_as_rgb(_remembered(paths[row], side, _where(column, row))) for row in rows])
 
 
-def check_files(column: pd.Series) -> list[Path]:
+def check_files(column: pd.Series, table: str = "") -> list[Path]:
+    """The absolute paths, if all the files exist. `table` opens an error's account of where a cell is."""
     paths = []
     for row, cell in enumerate(column):
         if not isinstance(cell, str | os.PathLike) or not str(cell).strip():
             found = "is empty" if pd.isna(cell) or not str(cell).strip() else f"holds {cell!r}"
-            raise ValueError(f"Every row needs the path of an image, but {_where(column, row)} {found}.")
+            raise ValueError(f"Every row needs the path of an image, but {table}{_where(column, row)} {found}.")
         paths.append(Path(os.fspath(cell).strip()).absolute())
     if missing := [row for row, path in enumerate(paths) if not os.path.isfile(path)]:
         others = f" Of the {len(paths):,} images, {len(missing):,} are missing." if len(missing) > 1 else ""
-        raise FileNotFoundError(f"There is no image file {paths[missing[0]]} ({_where(column, missing[0])}).{others}")
+        first = missing[0]
+        raise FileNotFoundError(f"There is no image file {paths[first]} ({table}{_where(column, first)}).{others}")
     return paths
+
+
+def _names_images(column: pd.Series) -> bool:
+    cells = _sample(column)
+    if any(isinstance(cell, os.PathLike) for cell in cells):
+        return True
+    if not looks_like_image_names(column):
+        return False
+    if any(os.path.isfile(str(cell).strip()) for cell in cells):
+        return True
+    warnings.warn(
+        f"Column {column.name!r} is read as text, since there is no file {cells[0]!r} in {Path.cwd()}. "
+        f"To learn from the images, give their folder: X[{column.name!r}] = Path(folder) / X[{column.name!r}].",
+        stacklevel=1,
+    )
+    return False
 
 
 def _sample(column: pd.Series) -> list[object]:

@@ -52,6 +52,9 @@ class ImageFeatures:
     def n_pixel_groups(self) -> int:
         return len(self.sizes) - (len(self.pretrained.blocks) if self.pretrained else 0)
 
+    def __str__(self) -> str:
+        return f"images, with features from {self.pretrained.weights.name}" if self.pretrained else "images, as pixels"
+
     def __call__(self, column: pd.Series) -> np.ndarray:
         return (np.hstack(_describe(column, self.side, self.pooled_side, self.pretrained)) - self.centre) * self.gain
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from shift_core.data.image_files import names_images, paths_in, read_batches
+from shift_core.data.image_files import image_columns, paths_in, read_batches
 from shift_core.data.memo import ArrayMemo
 
 RAMP = np.add.outer(np.arange(40), 3 * np.arange(60)).astype(np.uint8)
@@ -94,11 +94,11 @@ def test_names_are_relative_to_the_table(tmp_path):
 
 def test_text_is_images_only_if_the_files_are_there(album):
     folder, table = album
-    assert names_images(folder / table["path"])
-    assert names_images((folder / table["path"]).astype(str))
-    assert names_images(Path("nowhere") / table["path"])
-    assert not names_images(table["path"])
-    assert not names_images(pd.Series([None, None]))
+    paths = folder / table["path"]
+    columns = [paths, paths.astype(str), Path("nowhere") / table["path"], table["right"], table["path"]]
+    columns += [paths.astype(str).astype("category"), pd.Series([None] * len(table))]
+    with pytest.warns(UserWarning, match="Column 4 is read as text, since there is no file 'pictures/0.png'"):
+        assert image_columns(pd.concat(columns, axis=1, ignore_index=True)) == [0, 1, 2]
 
 
 def test_a_full_memo_forgets_what_was_used_longest_ago():
