@@ -1,46 +1,60 @@
 """Learning a covariance's hyperparameters by marginal likelihood, on the shared training loop."""
 
 from dataclasses import dataclass
-from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
+import pandas as pd
 
 from dino.covariances.base import Covariance
 from dino.linalg import gaussian_cost
-from dino.warp import box_cox
+from dino.warp import box_cox, power_and_reach
 from shift_core.data.domains import TARGET
 from shift_core.data.rows import Rows, target_first_sample
 from shift_core.training.loop import History, Members, Plan, Terms, stack_members, train
 from shift_core.training.padding import bucket, pad_rows
 from shift_core.types import Array, Params, PyTree
 
-BATCH_ROWS = 256
-STEPS = 40
+if TYPE_CHECKING:
+    import optax
+
 PRIOR_FREEDOM = 4
 RELATIVE_JITTER = 1e-9
+# Batches are padded to one of these sizes, or a multiple of the second, and drawn from a pool of a fixed size.
+SMALL_BATCH, BATCH, POOL_ROWS, MAX_STEPS = 32, 128, 4096, 128
 
 
-class Start(NamedTuple):
-    """One run: the prior of each learned number, which starts at its centre, and the run's own constants.
-
-    `labels` are those of the training rows, with NaN for a row that this run leaves out.
-    """
+class Hyperprior(NamedTuple):
+    """The centre and width of each learned number's prior."""
 
     centre: Params
     width: Params
-    constants: Params
-    labels: np.ndarray
+
+    @classmethod
+    def of(cls, table: dict[str, tuple[float, float]], lengths: dict[str, int] | None = None) -> "Hyperprior":
+        """`lengths` names the entries that are vectors."""
+        shapes = lengths or {}
+        return cls(
+            *({name: np.full(shapes.get(name, ()), own[k], float) for name, own in table.items()} for k in (0, 1))
+        )
+
+
+class _Setting(NamedTuple):
+    prior: Hyperprior
+    rate: Array
+    steps: Array
 
 
 class _Data(NamedTuple):
     x: Array
+    y: Array
     domain: Array
+    noise_scale: Array
     batches: Array
     real: Array
+    likelihood_weight: Array
     constants: Params
 
 
@@ -56,96 +70,93 @@ class Evidence:
     conditional: bool = False
     published: bool = False
 
-    def optimiser(self, start: Start) -> optax.GradientTransformation:
+    def optimiser(self, setting: _Setting) -> "optax.GradientTransformation":
+        import optax
+
         if self.published:
-            return optax.adam(0.1)
+            return optax.adam(setting.rate)
+
+        def schedule(step: jax.Array) -> jax.Array:
+            return setting.rate * (0.525 + 0.475 * jnp.cos(jnp.pi * step / setting.steps))
+
         # A narrow prior takes short steps.
         pace = optax.stateless(
-            lambda updates, _: jax.tree.map(lambda u, w: u * jnp.minimum(2 * w, 1), updates, start.width)
+            lambda updates, _: jax.tree.map(lambda u, w: u * jnp.minimum(2 * w, 1), updates, setting.prior.width)
         )
-        return optax.chain(optax.adam(optax.cosine_decay_schedule(0.15, STEPS, 0.05), b1=0.8, b2=0.95), pace)
+        return optax.chain(optax.adam(schedule, b1=0.8, b2=0.95), pace)
 
     @staticmethod
-    def draw(data: _Data, start: Start, key: jax.Array, steps: int) -> Array:
+    def draw(data: _Data, setting: _Setting, key: jax.Array, steps: int) -> Array:
         return data.batches
 
-    def terms(self, learned: Params, state: PyTree, data: _Data, start: Start, batch: Array) -> tuple[Terms, PyTree]:
-        params = data.constants | start.constants | learned
-        domain, y = data.domain[batch], start.labels[batch]
-        present = data.real & ~jnp.isnan(y[:, 0])
-        y, log_slope = jnp.nan_to_num(y), jnp.zeros_like(y)
+    def terms(
+        self, learned: Params, state: PyTree, data: _Data, setting: _Setting, batch: Array
+    ) -> tuple[Terms, PyTree]:
+        params = data.constants | learned
+        domain, y, log_slope = data.domain[batch], data.y[batch], jnp.zeros(())
         if "power" in params:
-            y, log_slope = box_cox(params, y, params["lowest"])
+            y, log_slope = box_cox(y, *power_and_reach(params, params["lowest"]))
         points = self.covariance.embed(params, data.x[batch], domain)
         matrix = self.covariance.between(params, points, points)
-        diagonal = self.covariance.noise(params, domain) + RELATIVE_JITTER * matrix.diagonal()
+        diagonal = self.covariance.noise(params, domain) * data.noise_scale[batch] + RELATIVE_JITTER * matrix.diagonal()
 
         def cost(counted: Array) -> jax.Array:
             masked = matrix * (counted[:, None] & counted) + jnp.diag(jnp.where(counted, diagonal, 1))
             weight = 0.25 if self.published else y.shape[1] / 2
             return gaussian_cost(masked, y * counted[:, None], weight) - jnp.sum(log_slope * counted[:, None])
 
-        terms: Terms = {"likelihood": cost(present) - (cost(present & (domain != TARGET)) if self.conditional else 0)}
+        likelihood = cost(data.real) - (cost(data.real & (domain != TARGET)) if self.conditional else 0)
+        terms: Terms = {"likelihood": data.likelihood_weight * likelihood}
         if not self.published:
-            terms["prior"] = sum(prior_cost(learned, start.centre, start.width).values(), jnp.zeros(()))
+            terms["prior"] = _prior_cost(learned, setting.prior)
         return terms, state
 
 
-@jax.jit
-def prior_cost(learned: Params, centre: Params, width: Params) -> Params:
+def _prior_cost(learned: Params, prior: Hyperprior) -> jax.Array:
     """Student's t, whose heavy tails give way when the data disagree strongly."""
-    squared = {name: ((value - centre[name]) / width[name]) ** 2 for name, value in learned.items()}
-    return {name: (PRIOR_FREEDOM + 1) / 2 * jnp.log1p(own / PRIOR_FREEDOM).sum() for name, own in squared.items()}
+    distances = [jnp.ravel((value - prior.centre[name]) / prior.width[name]) for name, value in learned.items()]
+    return (PRIOR_FREEDOM + 1) / 2 * jnp.log1p(jnp.concatenate(distances) ** 2 / PRIOR_FREEDOM).sum()
 
 
-def draw_batches(rows: Rows, rng: np.random.Generator, steps: int = STEPS, size: int = BATCH_ROWS) -> np.ndarray:
+def random_batches(rows: Rows, rng: np.random.Generator, steps: int, size: int) -> np.ndarray:
     """Positions `(steps, rows)`: as many target rows as fit in half a batch, and fresh source rows."""
-    pool = target_first_sample(rng, rows.in_target, 2 * steps * size)
+    pool = target_first_sample(rng, rows.in_target, POOL_ROWS)
     return np.stack([pool[target_first_sample(rng, rows.in_target[pool], size)] for _ in range(steps)])
 
 
+def neighbour_batches(x: np.ndarray, rng: np.random.Generator, steps: int, neighbours: int = 16) -> np.ndarray:
+    """Positions `(steps, rows)` in a few random neighbourhoods, which show both the noise and the broad trend."""
+    if len(x) <= BATCH:
+        return np.tile(np.arange(len(x)), (steps, 1))
+    anchors = rng.integers(len(x), size=steps * (BATCH // neighbours))
+    # The jitter picks at random among equal rows.
+    squared = np.einsum("ij,ij->i", x, x) - 2 * x[anchors] @ x.T + 1e-9 * rng.random(len(x))
+    nearest = np.argpartition(squared, neighbours, axis=1)[:, :neighbours].reshape(steps, -1)
+    return np.stack([pd.unique(np.r_[own, rng.choice(len(x), BATCH, replace=False)])[:BATCH] for own in nearest])
+
+
 def learn(
-    objective: Evidence, rows: Rows, batches: np.ndarray, constants: Params, starts: list[Start], progress: bool
-) -> tuple[list[Params], History]:
-    """Each start's hyperparameters after one step per batch."""
-    data, stacked = _prepare(rows, batches, constants, starts)
-    plan = Plan(1, len(batches), description="GP", progress=progress)
-    trained = train(objective, Members(stacked.centre, ()), data, stacked, 0, plan)
-    learned = trained.members.params
-    return [
-        {name: values[number, ...] for name, values in learned.items()} for number in range(len(starts))
-    ], trained.history
-
-
-def target_costs(
-    covariance: Covariance, rows: Rows, batch: np.ndarray, constants: Params, starts: list[Start]
-) -> np.ndarray:
-    """Minus the log-likelihood of the target's labels given the source's, at each start's centre."""
-    return np.array([_target_cost(covariance, *_prepare(rows, batch[None], constants, [start])) for start in starts])
-
-
-@partial(jax.jit, static_argnums=0)
-def _target_cost(covariance: Covariance, data: _Data, stacked: Start) -> Array:
-    start = jax.tree.map(lambda array: array[0], stacked)
-    return Evidence(covariance, conditional=True).terms(start.centre, (), data, start, data.batches[0])[0]["likelihood"]
-
-
-def _prepare(rows: Rows, batches: np.ndarray, constants: Params, starts: list[Start]) -> tuple[_Data, Start]:
-    """Only the rows that some batch uses go to the device, padded to one of a few sizes."""
+    objective: Evidence,
+    rows: Rows,
+    batches: np.ndarray,
+    constants: Params,
+    prior: Hyperprior,
+    start: Params | None = None,
+    rate: float = 0.15,
+    likelihood_weight: float = 1.0,
+    progress: bool = False,
+) -> tuple[Params, History]:
+    """The hyperparameters after one step per batch, from `start` or the prior's centre."""
     used, positions = np.unique(batches, return_inverse=True)
-    width = batches.shape[1]
-    padded_width = -(-width // 64) * 64
-    used = pad_rows(used, bucket(len(used), 2048 if len(used) > padded_width else padded_width))
-    padded = pad_rows(positions.reshape(batches.shape).T, padded_width).T
-    data = _Data(rows.x[used], rows.domain[used], padded, np.arange(padded_width) < width, constants)
-    return data, stack_members([start._replace(labels=start.labels[used]) for start in starts])
-
-
-def start_from(
-    prior: dict[str, tuple[float, float]], shapes: dict[str, int], constants: Params, labels: np.ndarray
-) -> Start:
-    """`shapes` gives the length of the entries that are vectors."""
-    centre, width = (
-        {name: np.full(shapes.get(name, ()), pair[k], float) for name, pair in prior.items()} for k in (0, 1)
+    steps, size = batches.shape
+    padded_size = SMALL_BATCH if size <= SMALL_BATCH else -(-size // BATCH) * BATCH
+    own = rows.take(pad_rows(used, bucket(len(used), SMALL_BATCH if size <= SMALL_BATCH else POOL_ROWS)))
+    padded = pad_rows(pad_rows(positions.reshape(batches.shape).T, padded_size).T, max(steps, MAX_STEPS))
+    is_real, weight = np.arange(padded_size) < size, np.asarray(likelihood_weight, float)
+    data = _Data(own.x, own.y, own.domain, 1 / own.weight, padded, is_real, weight, constants)
+    setting = _Setting(prior, np.asarray(rate), np.asarray(float(steps)))
+    members = Members(stack_members([prior.centre if start is None else start]), ())
+    trained = train(
+        objective, members, data, stack_members([setting]), 0, Plan(1, steps, description="GP", progress=progress)
     )
-    return Start(centre, width, constants, labels)
+    return {name: values[0, ...] for name, values in trained.members.params.items()}, trained.history

@@ -79,20 +79,20 @@ class DINOObjective:
         self,
         params: Params,
         state: Params,
-        data: tuple[Array, Array],
+        data: tuple[Array, Array, Array],
         setting: Setting,
         draw: tuple[jax.Array, jax.Array],
     ) -> tuple[Terms, Params]:
         rows, key = draw
         dropout_key, probe_key = jax.random.split(key)
-        x, y = as_float(data[0][rows]), data[1][rows]
+        x, y, weight = as_float(data[0][rows]), data[1][rows], data[2][rows]
         domain = np.repeat([0, TARGET, 0, TARGET], self.draw.sizes)
         labelled = self.source_rows + self.target_rows
 
         module = self.network.bind(params | state, dropout_key)
         features = module.embed(x)
         basis = features[labelled:], domain[labelled:]
-        errors = (module(features[:labelled], domain[:labelled], *basis) - y[:labelled]) ** 2
+        errors = weight[:labelled] * (module(features[:labelled], domain[:labelled], *basis) - y[:labelled]) ** 2
         terms: Terms = {"source_mse": setting.alpha / 2 * errors[: self.source_rows].mean()}
         if self.target_rows:
             terms["target_mse"] = (1 - setting.alpha) / 2 * errors[self.source_rows :].mean()

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from flax import nnx
 
 from dino.networks import FiniteNetwork
 from dino.objectives import DINOObjective, Pool, Setting
@@ -46,13 +45,14 @@ def fit_network(
         has_target,
         uses_mmd=has_target and schedule.mu > 0,
     )
-    data = device_rows(rows.x, rows.y)
+    x, labels = device_rows(network.pad(rows.x), np.c_[rows.y, rows.weight])
+    data = x, labels[:, :-1], labels[:, -1:]
 
     def pool(mask: np.ndarray) -> Pool:
         positions = np.flatnonzero(mask) if mask.any() else np.zeros(1, int)
         return Pool(pad_rows(positions, bucket(len(data[0]))), np.asarray(len(positions)))
 
-    plan = Plan.for_steps(schedule.steps, 100, _is_convolutional(network), "DINO", progress)
+    plan = Plan.for_steps(schedule.steps, 100, functional.is_convolutional(network), "DINO", progress)
     numbers = (schedule.alpha if adapts else 1, schedule.mu, schedule.learning_rate, schedule.weight_decay, plan.steps)
     settings = [
         Setting(
@@ -64,7 +64,3 @@ def fit_network(
         for mask in held
     ]
     return train(objective, start, data, stack_members(settings), int(rng.integers(2**31)), plan)
-
-
-def _is_convolutional(network: FiniteNetwork) -> bool:
-    return functional.is_convolutional(nnx.eval_shape(lambda: network(nnx.Rngs(0))))

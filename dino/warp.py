@@ -1,43 +1,49 @@
 """A learned Box-Cox warp, under which skewed labels and counts are closer to Gaussian."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
 
+from shift_core.data.rows import Prediction
 from shift_core.storage.schema import storable
 from shift_core.types import Array, Params
 
 PRIOR = {"power": (1.0, 0.25), "gap": (-1.0, 1.0)}
 MIN_POWER, MIN_GAP = 0.05, 0.05
+# The warp holds for labels up to this many ranges above those that it was learned on.
+HEADROOM = 0.5
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(15)
 _WEIGHTS /= _WEIGHTS.sum()
 
 
-def box_cox(params: Params, y: Array, lowest: Array) -> tuple[Any, Any]:
-    """Warp standardised labels, with slope one at their mean. Also returns the log slope at each label."""
+def power_and_reach(params: Params, lowest: Array) -> tuple[Any, Any]:
+    """The reach runs from the warp's origin, a little under the lowest label, to the mean."""
     xp: Any = np if isinstance(params["power"], np.ndarray) else jnp
-    power, reach = _power_and_reach(params, lowest, xp)
+    return xp.clip(params["power"], MIN_POWER, 1), MIN_GAP + xp.exp(params["gap"]) - lowest
+
+
+def box_cox(y: Array, power: Array, reach: Array) -> tuple[Any, Any]:
+    """Warp standardised labels, with slope one at their mean. Also returns the log slope at each label."""
+    xp: Any = np if isinstance(power, np.ndarray) else jnp
     log_ratio = xp.log1p(y / reach)
     return reach * xp.expm1(power * log_ratio) / power, (power - 1) * log_ratio
-
-
-def _power_and_reach(params: Params, lowest: Array, xp: Any) -> tuple[Any, Any]:
-    """The reach runs from the warp's origin, a little under the lowest label, to the mean."""
-    return xp.clip(params["power"], MIN_POWER, 1), MIN_GAP + xp.exp(params["gap"]) - lowest
 
 
 @storable("gp.label_map")
 @dataclass(frozen=True)
 class LabelMap:
-    """From labels to the values that a GP models: standardise, then warp if there is a `warp`."""
+    """From labels to the values that a GP models: standardise, then apply any `warp`, a power and a reach.
+
+    The warp is straight outside `lowest` to `highest`, so that extrapolation does not explode.
+    """
 
     centre: np.ndarray
     scale: np.ndarray
     lowest: np.ndarray
     highest: np.ndarray
-    warp: Params | None = None
+    warp: tuple[np.ndarray, np.ndarray] | None = None
 
     @classmethod
     def fit(cls, y: np.ndarray, reference: np.ndarray | None = None) -> "LabelMap":
@@ -45,24 +51,33 @@ class LabelMap:
         centre, scale = np.zeros(y.shape[1]), np.ones(y.shape[1])
         if reference is not None:
             centre, scale = reference.mean(axis=0), np.where(np.ptp(reference, axis=0) > 0, reference.std(axis=0), 1)
-        return cls(centre, scale, (y.min(axis=0) - centre) / scale, (y.max(axis=0) - centre) / scale)
+        highest = y.max(axis=0) + HEADROOM * np.ptp(y, axis=0)
+        return cls(centre, scale, (y.min(axis=0) - centre) / scale, (highest - centre) / scale)
+
+    def warped(self, params: Params) -> "LabelMap":
+        return replace(self, warp=power_and_reach(params, self.lowest))
 
     def forward(self, y: np.ndarray) -> np.ndarray:
         standard = (y - self.centre) / self.scale
-        return standard if self.warp is None else box_cox(self.warp, standard, self.lowest)[0]
+        if self.warp is None:
+            return standard
+        inside = np.clip(standard, self.lowest, self.highest)
+        warped, log_slope = box_cox(inside, *self.warp)
+        return warped + (standard - inside) * np.exp(log_slope)
+
+    def prediction(self, mean: np.ndarray, variance: np.ndarray, typical_variance: np.ndarray) -> Prediction:
+        return Prediction(self.moments(mean, typical_variance)[0], self.moments(mean, variance)[1])
 
     def moments(self, mean: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The label's mean and standard deviation, given the GP's Gaussian `(rows, outputs)` and `(rows,)`."""
         std = np.sqrt(variance).reshape(-1, 1) * np.ones_like(mean)
         if self.warp is not None:
-            values = self._unwarp(mean + _NODES[:, None, None] * std, self.warp)
+            values = self._unwarp(mean + _NODES[:, None, None] * std, *self.warp)
             mean = np.tensordot(_WEIGHTS, values, 1)
             std = np.sqrt(np.tensordot(_WEIGHTS, (values - mean) ** 2, 1))
         return self.centre + self.scale * mean, self.scale * std
 
-    def _unwarp(self, warped: np.ndarray, warp: Params) -> np.ndarray:
-        """Straight beyond the labels seen, so that extrapolation does not explode."""
-        power, reach = _power_and_reach(warp, self.lowest, np)
-        inside = np.clip(warped, *box_cox(warp, np.stack([self.lowest, self.highest]), self.lowest)[0])
+    def _unwarp(self, warped: np.ndarray, power: np.ndarray, reach: np.ndarray) -> np.ndarray:
+        inside = np.clip(warped, *box_cox(np.stack([self.lowest, self.highest]), power, reach)[0])
         ratio = (1 + power * inside / reach) ** (1 / power)
         return reach * (ratio - 1) + (warped - inside) * ratio ** (1 - power)

@@ -1,50 +1,48 @@
 """The estimator for those who do not want to choose a method."""
 
+import os
 import time
 from collections.abc import Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from tqdm.auto import tqdm
 
-from dino import DINORegressor
-from scr_dino.candidates import CANDIDATES, choose_candidates
-from shift_core.data.rows import HeldOut, Prediction, Rows, positions_in
+from scr_dino.candidates import CANDIDATES, OTHER_PRIOR, default_candidates, look_up_candidates
+from scr_dino.candidates.plain import PlainRegressor
+from shift_core.data.rows import Prediction, Rows
 from shift_core.estimator import ShiftEstimator
 from shift_core.storage.schema import storable
-from shift_core.validation.plan import validation_scheme
-from shift_core.validation.stacking import Weights, blend, discounted_by_error, steady_weights, with_say
-
-PULL_TO_PRIOR = 100.0
-# Rows from outside the target say which candidates are good, but little about the best blend of them.
-PROXY_ERROR_POWER, PROXY_PULL_PER_ROW = 4, 3.0
-MIN_WEIGHT = 0.03
+from shift_core.validation.plan import SplitPlan
+from shift_core.validation.stacking import BlendWeight, blend, contributing, cross_stack, stack
 
 
 @storable("blend.model")
 class ShiftRegressor(ShiftEstimator):
-    """Validates DINO, SCR, ridge and trees the way that they will be used, and blends them.
-
-    With a few target labels, those are held out. Otherwise whole domains are, or rows if there is
-    only one domain.
+    """Validates a GP, ridge, trees and networks the way that they will be used, and blends them.
 
     Args:
-        candidates: Names from `scr_dino.candidates.CANDIDATES`; by default those that suit the data.
+        candidates: Names from `scr_dino.candidates.CANDIDATES`, and pairs of a name and any scikit-learn regressor.
+            By default those that suit the data.
         time_budget: Seconds after which no further candidate starts. The first always runs.
         target_domain: The label in `sample_domain` that marks the target.
         progress: Show a progress bar.
         random_state: Seeds everything.
 
     Attributes:
-        weights_: Each candidate's share of the blend.
-        validation_: What was held out: "target labels", "domains" or "rows".
+        weights_: Each candidate's weight in the blend.
     """
+
+    parts_: dict[str, ShiftEstimator]
+    # Each candidate's held-out predictions, which `compare` reads. They are not saved.
+    _held_out: dict[str, Prediction]
 
     def __init__(
         self,
         *,
-        candidates: Sequence[str] | None = None,
+        candidates: Sequence[Any] | None = None,
         time_budget: float | None = None,
         target_domain: Any = None,
         progress: bool = False,
@@ -56,66 +54,101 @@ class ShiftRegressor(ShiftEstimator):
         self.progress = progress
         self.random_state = random_state
 
-    def summary(self) -> pd.DataFrame:
-        """Each candidate's weight, and the held-out RMSE that it was chosen on."""
+    @property
+    def weights_(self) -> dict[str, float]:
+        """With outputs that have different gaps, the mean over them."""
         self._check_fitted()
-        table = pd.DataFrame({"weight": self.weights_, "held-out RMSE": self.errors_})
+        each = [{name: own.target for name, own in model.blend_weights_.items()} for model in self._models]
+        return pd.DataFrame(each).fillna(0).mean().to_dict()
+
+    def summary(self) -> pd.DataFrame:
+        """Each candidate's weight, and the held-out RMSE that it was chosen on; `validation_note_` says on what."""
+        weights, errors = self.weights_, pd.DataFrame([model.errors_ for model in self._models])
+        table = pd.DataFrame({"weight": weights, "held-out RMSE": (errors**2).mean() ** 0.5})
         return table.sort_values("weight", ascending=False, kind="stable")
 
     def predict_each(self, X: Any, sample_domain: Any = None) -> dict[str, np.ndarray]:
         """Every candidate's own predictions, whatever its weight."""
         x, domain = self._encode(X, sample_domain)
-        return {name: self.scaler_.restore(part._predict_mean(x, domain)) for name, part in self.parts_.items()}
+        names = [name for name in self.weights_ if all(name in model.parts_ for model in self._models)]
+        each = {name: [model.parts_[name]._predict_mean(x, domain) for model in self._models] for name in names}
+        return {name: self.scaler_.restore(np.hstack(means)) for name, means in each.items()}
 
     def suggest(self, X_pool: Any, n: int = 10) -> np.ndarray:
-        """Positions of the `n` target rows most worth labelling, as the DINO candidate sees it."""
+        """Positions of the `n` target rows most worth labelling, as the first GP among the candidates sees it."""
         x, domain = self._encode(X_pool, None)
-        if not isinstance(dino := self.parts_.get("dino"), DINORegressor):
-            raise ValueError("suggest needs 'dino' among the candidates.")
-        return dino._suggest(x, domain, n)
+        for part in self._models[0].parts_.values():
+            if hasattr(part, "_suggest"):
+                return part._suggest(x, domain, n)
+        raise ValueError("suggest needs 'dino' among the candidates.")
 
-    def _fit(self, rows: Rows, rng: np.random.Generator) -> HeldOut:
-        parts, checks = self._fit_candidates(rows, rng)
-        self.validation_ = "rows" if rows.validation.any() else validation_scheme(rows)
-        shared = np.flatnonzero(np.bincount(np.concatenate([check.rows for check in checks.values()])) == len(checks))
-        held_out = [_at(check, shared) for check in checks.values()]
-        residuals = np.stack([own.mean - rows.y[shared] for own in held_out], axis=-1)
+    def save(self, path: str | os.PathLike[str]) -> None:
+        for own in self.candidates or ():
+            if not isinstance(own, str):
+                raise ValueError(
+                    f"This blend uses your own regressor {own[0]!r}, and a model file holds no code. "
+                    "Leave that candidate out, or keep the model with pickle."
+                )
+        super().save(path)
 
-        prior = np.array([CANDIDATES[name].prior for name in parts])
-        power, pull = 1, PULL_TO_PRIOR
-        if not rows.in_target[shared].any():
-            power, pull = PROXY_ERROR_POWER, pull + PROXY_PULL_PER_ROW * len(shared)
-        weights = steady_weights(residuals, rng, discounted_by_error(prior, residuals, power), pull)
-        weights[weights < min(MIN_WEIGHT, weights.max())] = 0
-        weights /= weights.sum()
-        self.weights_ = dict(zip(parts, weights.tolist(), strict=True))
-        squared = np.sum((residuals * self.scaler_.scale[:, None]) ** 2, axis=(0, 1))
-        errors = np.sqrt(squared / residuals[..., 0].size) if len(shared) else np.full(len(parts), np.nan)
-        self.errors_ = dict(zip(parts, errors.tolist(), strict=True))
-        self.parts_ = parts
-        # Weights chosen on the target say nothing about source rows, which go by the prior.
-        for_source = weights
-        if self.validation_ == "target labels":
-            informed = prior * [not name.endswith("_target") for name in parts]
-            for_source = informed / informed.sum() if informed.any() else weights
-        self.shares_ = [Weights(*pair) for pair in zip(weights.tolist(), for_source.tolist(), strict=True)]
-        return HeldOut(shared, *blend(list(zip(held_out, weights, strict=True))))
-
-    def _fit_candidates(
-        self, rows: Rows, rng: np.random.Generator
-    ) -> tuple[dict[str, ShiftEstimator], dict[str, HeldOut]]:
+    def _fit(self, rows: Rows, plan: SplitPlan, rng: np.random.Generator) -> Prediction:
         if self.time_budget is not None and not self.time_budget > 0:
             raise ValueError(f"time_budget must be a positive number of seconds; got {self.time_budget!r}.")
-        deadline = time.monotonic() + (self.time_budget or np.inf)
-        seed = int(rng.integers(2**31))
-        parts: dict[str, ShiftEstimator] = {}
-        checks = {}
-        for name in (bar := tqdm(choose_candidates(self.candidates, rows), leave=False, disable=not self.progress)):
-            if not parts or time.monotonic() + CANDIDATES[name].least_seconds < deadline:
+        deadline, seed = time.monotonic() + (self.time_budget or np.inf), int(rng.integers(2**31))
+        entries = look_up_candidates(default_candidates(rows, plan) if self.candidates is None else self.candidates)
+        self.parts_, self._held_out = {}, {}
+        for name, entry in (bar := tqdm(entries.items(), leave=False, disable=not self.progress)):
+            if not self.parts_ or time.monotonic() + entry.least_seconds < deadline:
                 bar.set_description(name)
-                parts[name] = CANDIDATES[name].build()
-                checks[name] = parts[name]._fit_as_part(self, rows, np.random.default_rng(seed))
-        return parts, checks
+                part = self.parts_[name] = self._as_part(entry.build())
+                self._held_out[name] = part._fit(rows, plan, np.random.default_rng(seed))
+        return self._stack(rows, plan)
+
+    def _update(self, rows: Rows, plan: SplitPlan, rng: np.random.Generator) -> Prediction:
+        """Default candidates that have seen no target label become those that a new fit would choose."""
+        parts = {name: self._as_part(copy(part)) for name, part in self.parts_.items()}
+        if self.candidates is None and (rows.trainable & ~rows.in_target).any():
+            for name, part in list(parts.items()):
+                if isinstance(part, PlainRegressor) and part.base_ is not None:
+                    parts[f"{part.learner}_residual"] = parts.pop(name).set_params(use="residual")
+            parts = {name: part for name, part in parts.items() if name != "scr"} or parts
+        self.parts_ = parts
+        return super()._update(rows, plan, rng)
+
+    def _settle(self, rows: Rows, rng: np.random.Generator) -> None:
+        for part in self.parts_.values():
+            part._settle(rows, rng)
+
+    def _refit(self, rows: Rows, plan: SplitPlan, rng: np.random.Generator, retune: bool = False) -> Prediction:
+        self._held_out = {name: part._refit(rows, plan, rng) for name, part in self.parts_.items()}
+        return self._stack(rows, plan)
+
+    def _stack(self, rows: Rows, plan: SplitPlan) -> Prediction:
+        means = np.stack([own.mean for own in self._held_out.values()], axis=-1)
+        residuals = np.clip(means, *self._bounds[..., None]) - rows.y[plan.checked, :, None]
+        # A lone network may have predicted only some rows, and all are judged on the same ones.
+        common = ~np.isnan(residuals).any(axis=(1, 2))
+        residuals, evidence = np.nan_to_num(residuals), plan.evidence * common
+        prior = np.array([CANDIDATES[name].prior if name in CANDIDATES else OTHER_PRIOR for name in self.parts_])
+        weights = for_source = stack(residuals, evidence, prior)
+        if plan.scheme == "target labels":
+            # Weights chosen on the target say nothing about source rows, which go by the prior.
+            informed = prior * [not name.endswith("_target") for name in self.parts_]
+            for_source = informed / informed.sum() if informed.any() else weights
+        pairs = zip(weights.tolist(), for_source.tolist(), strict=True)
+        self.blend_weights_ = {name: BlendWeight(*pair) for name, pair in zip(self.parts_, pairs, strict=True)}
+        judged = plan.restricted(common)
+        errors = [
+            judged.rmse(np.clip(own.mean[common], *self._bounds)) * self.scaler_.scale
+            for own in self._held_out.values()
+        ]
+        self.errors_ = {name: float(np.sqrt(np.mean(own**2))) for name, own in zip(self.parts_, errors, strict=True)}
+        by_fold = cross_stack(residuals, evidence, prior, plan.fold_number)
+        return blend([(own, by_fold[:, [number]]) for number, own in enumerate(self._held_out.values())])
+
+    @property
+    def _needs_settled_rows(self) -> bool:
+        return any(part._needs_settled_rows for part in self.parts_.values())
 
     def _predict(self, x: np.ndarray, domain: np.ndarray) -> Prediction:
         return blend([(part._predict(x, domain), weight) for part, weight in self._consulted(domain)])
@@ -124,9 +157,4 @@ class ShiftRegressor(ShiftEstimator):
         return np.sum([weight * part._predict_mean(x, domain) for part, weight in self._consulted(domain)], axis=0)
 
     def _consulted(self, domain: np.ndarray) -> list[tuple[ShiftEstimator, np.ndarray]]:
-        return with_say(zip(self.parts_.values(), self.shares_, strict=True), domain)
-
-
-def _at(held_out: HeldOut, rows: np.ndarray) -> Prediction:
-    positions = positions_in(held_out.rows, rows)
-    return Prediction(held_out.mean[positions], held_out.std[positions])
+        return contributing(((self.parts_[name], own) for name, own in self.blend_weights_.items()), domain)

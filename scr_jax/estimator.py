@@ -12,12 +12,11 @@ from scr_jax.persistence import Persistence
 from scr_jax.recipes import Recipe, make_recipe
 from scr_jax.selection import fit_ensemble
 from shift_core.data.inputs import Scaling
-from shift_core.data.rows import HeldOut, Prediction, Rows
+from shift_core.data.rows import Prediction, Rows
 from shift_core.data.spectra import thinned_features
-from shift_core.estimator import ShiftEstimator
+from shift_core.network_estimator import NetworkEstimator
 from shift_core.storage.schema import storable
-from shift_core.training.networks.functional import fingerprint
-from shift_core.validation.calibration import Spread
+from shift_core.validation.plan import SplitPlan
 
 MAX_BANDS = 128
 # A smooth activation predicted unseen domains of spectra about a tenth worse.
@@ -26,7 +25,7 @@ _SHORTCUTS = ("model", "alpha", "beta", "bandwidth", "epochs", "steps", "batch_s
 
 
 @storable("scr.model")
-class SCRRegressor(ShiftEstimator):
+class SCRRegressor(NetworkEstimator):
     """Spectral Contrastive Regression, for when there are no rows from the new domain.
 
     It minimises MSE(real) + MSE(mixed) + α·L_std + β·L_svd, where C-Mixup makes the mixed batch.
@@ -90,13 +89,13 @@ class SCRRegressor(ShiftEstimator):
     def features(self, X: Any) -> np.ndarray:
         """F, the input of the last linear layer, from the first member."""
         x, _ = self._encode(X, None)
-        return self.network_.features({name: value[:1] for name, value in self.values_.items()}, self._used(x))[:, 0]
+        model = self._models[0]
+        return model.network_.features({name: value[:1] for name, value in model.values_.items()}, model._used(x))[:, 0]
 
     def predict_members(self, X: Any) -> np.ndarray:
         """Each member's own predictions, members first. On a GPU that is many seeds for the time of one."""
         x, _ = self._encode(X, None)
-        members = self.network_.predict(self.values_, self._used(x)).swapaxes(0, 1)
-        return self.scaler_.restore(self._levels(x, members))
+        return self.scaler_.restore(np.concatenate([model._members(x) for model in self._models], axis=-1))
 
     def _recipe(self, row_axes: int, rows: int = 0, **unless_given: Any) -> Recipe:
         given = {name: getattr(self, name) for name in _SHORTCUTS if getattr(self, name) is not None}
@@ -110,16 +109,13 @@ class SCRRegressor(ShiftEstimator):
             recipe.standardise_labels and not recipe.sigmoid,
         )
 
-    def _fit(self, rows: Rows, rng: np.random.Generator) -> HeldOut:
+    def _fit(self, rows: Rows, plan: SplitPlan, rng: np.random.Generator) -> Prediction:
         recipe = self._recipe(rows.x.ndim - 1, int(rows.trainable.sum()))
         self.columns_ = thinned_features(rows.x, self.encoder_, MAX_BANDS) if recipe.model == "wave_mlp" else None
         if self.columns_ is not None:
             recipe = self._recipe(1, int(rows.trainable.sum()), **FOR_SPECTRA)
-        rows = rows._replace(x=self._used(rows.x))
-        options = tuple((name, tuple(v) if isinstance(v, list) else v) for name, v in recipe.model_options.items())
-        self.network_ = Network(
-            recipe.model, options, rows.x.shape[1:], rows.y.shape[1], recipe.sigmoid, fingerprint(recipe.model)
-        )
+        given, rows = rows, rows._replace(x=self._used(rows.x))
+        self.network_ = Network.for_rows(recipe.model, recipe.model_options, rows.x, rows.y.shape[1], recipe.sigmoid)
         forecasts = recipe.model == "window_mlp"
         self.persistence_ = Persistence.find(rows, self.encoder_, self.scaler_) if forecasts else None
         learned = rows._replace(y=self.persistence_.changes(rows.x, rows.y)) if self.persistence_ else rows
@@ -128,19 +124,20 @@ class SCRRegressor(ShiftEstimator):
         trainer = Trainer(
             self.network_, parse_method(self.method), learned, label_scale, self.progress, self.checkpoint_dir
         )
-        final, shares, checked = fit_ensemble(trainer, recipe, rng)
-        self.values_, self.history_ = final.values, final.history
-        self.candidate_shares_ = list(zip(recipe.candidates or [{}], shares.tolist(), strict=True))
+        final, fractions, held_out = fit_ensemble(trainer, recipe, plan, rng)
+        self.values_, self.history_ = final
+        self.candidate_shares_ = list(zip(recipe.candidates or [{}], fractions.tolist(), strict=True))
         if self.persistence_:
-            self.persistence_ = self.persistence_.trusting(checked.mean, learned.y[checked.rows])
-        mean = self._levels(rows.x[checked.rows], checked.mean)
-        self.spread_ = Spread.fit(rows.y[checked.rows], mean)
-        return HeldOut(checked.rows, mean, self.spread_.std(mean))
+            predicted = ~np.isnan(held_out[:, 0])
+            self.persistence_ = self.persistence_.trusting(held_out[predicted], learned.y[plan.checked[predicted]])
+        return self._held_out(given, plan, self._levels(rows.x[plan.checked], held_out))
 
-    def _predict(self, x: np.ndarray, domain: np.ndarray) -> Prediction:
+    def _ensemble(self, x: np.ndarray, domain: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         members = self.network_.predict(self.values_, self._used(x)).astype(float)
-        mean = self._levels(x, members.mean(axis=1))
-        return Prediction(mean, self.spread_.std(mean, members.var(axis=1) * self._step**2))
+        return self._levels(x, members.mean(axis=1)), members.var(axis=1) * self._step**2
+
+    def _members(self, x: np.ndarray) -> np.ndarray:
+        return self._levels(x, self.network_.predict(self.values_, self._used(x)).swapaxes(0, 1))
 
     def _used(self, x: np.ndarray) -> np.ndarray:
         return x if self.columns_ is None else x[:, self.columns_]

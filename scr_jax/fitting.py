@@ -12,7 +12,7 @@ import numpy as np
 from scr_jax.methods import Method
 from scr_jax.mixing import share_quantiles
 from scr_jax.network import Network
-from scr_jax.objectives import SCRObjective
+from scr_jax.objectives import SCRObjective, State
 from scr_jax.optimisers import OPTIMISERS
 from scr_jax.recipes import NETWORK_SETTINGS, Recipe
 from scr_jax.sampling import Data, Draw, Sampler, Setting
@@ -21,16 +21,16 @@ from shift_core.data.rows import Rows, nested_sample
 from shift_core.names import look_up, unknown_name
 from shift_core.training import devices
 from shift_core.training.checkpoints import Checkpoints
+from shift_core.training.compiled import compiled
 from shift_core.training.loop import History, Members, Plan, stack_members, train
-from shift_core.training.networks.functional import is_convolutional
 from shift_core.training.padding import bucket, device_rows, pad_rows
 from shift_core.training.streaming import prefetch
 from shift_core.types import Params
 from shift_core.validation.metrics import pearson
 
-MAX_VALIDATION_ROWS = 4096
+MAX_VALIDATION_ROWS = 2048
 MAX_DOMAINS, MIN_ROWS_PER_DOMAIN = 32, 4
-DEFAULT_BANDWIDTH_SHARE = 0.25
+RELATIVE_BANDWIDTH = 0.25
 
 
 class Member(NamedTuple):
@@ -41,16 +41,10 @@ class Member(NamedTuple):
 
 
 class Fitted(NamedTuple):
-    """Trained values, and every member's predictions `(rows, members, outputs)` at `rows`.
-
-    `held` says, for the same rows and members, which predictions are held-out ones.
-    """
+    """Trained values, members first, and each stage's history."""
 
     values: Params
     history: list[History]
-    rows: np.ndarray
-    predictions: np.ndarray
-    held: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -65,7 +59,7 @@ class Trainer:
     def fit(self, members: list[Member], rng: np.random.Generator) -> Fitted:
         """Members may differ only in the `TUNABLE` settings."""
         recipe = members[0].recipe
-        held = np.column_stack([member.held for member in members])
+        held = np.column_stack([member.held & self.rows.labelled for member in members])
         checked = self._checked_rows(held.sum(axis=1) > 0)
         x_checked, y_checked, held = self.rows.x[checked], self.rows.y[checked], held[checked]
 
@@ -76,7 +70,8 @@ class Trainer:
                 return np.array([-(pearson(*pair) ** 2) for pair in pairs])
             return np.array([np.mean((y - predicted) ** 2) if len(y) else 0.0 for y, predicted in pairs])
 
-        params, statistics = self.network.initialise(rng.integers(2**31, size=len(members)), recipe.weights)
+        seeds = rng.integers(2**31, size=len(members))
+        params, statistics = self.network.initialise(seeds, recipe.weights, self.rows.x.shape[1:])
         for path in statistics:
             if (name := path.rpartition(".")[2]) in NETWORK_SETTINGS:
                 statistics[path] = np.array([getattr(member.recipe, name) for member in members], np.float32)
@@ -86,7 +81,7 @@ class Trainer:
             settings = stack_members(
                 [self._setting(member, objective, plan, number, len(data.y)) for member in members]
             )
-            start = Members(params, jax.vmap(objective.initial_state, axis_size=len(members))(statistics))
+            start = Members(params, _initial_states(objective, len(members), statistics))
             seed = int(rng.integers(2**31))
             if self.checkpoint_dir:
                 identity = repr((objective, plan.rounds, plan.steps_per_round, recipe.select_by, seed))
@@ -96,13 +91,7 @@ class Trainer:
             trained = train(objective, start, data, settings, seed, plan, validate if len(checked) else None)
             params, statistics = trained.members.params, trained.members.state.statistics
             history.append(trained.history)
-        values = params | statistics
-        predictions = (
-            self.network.predict(values, x_checked)
-            if len(checked)
-            else np.empty((0, len(members), self.network.outputs))
-        )
-        return Fitted(values, history, checked, predictions, held)
+        return Fitted(params | statistics, history)
 
     def _checked_rows(self, held: np.ndarray) -> np.ndarray:
         if self.rows.validation.any():
@@ -126,8 +115,9 @@ class Trainer:
         )
         if not len(target):
             raise ValueError(f"{' and '.join(self.method.terms)} needs target rows; mark some in sample_domain.")
-        x, y = device_rows(self.rows.x, self.rows.y)
-        return Data(x[:0] if self._streams else x, y, pad_rows(target, bucket(len(target))), np.asarray(len(target)))
+        x, labels = device_rows(self.network.pad(self.rows.x), np.c_[self.rows.y, self.rows.weight])
+        targets = pad_rows(target, bucket(len(target))), np.asarray(len(target))
+        return Data(x[:0] if self._streams else x, labels[:, :-1], labels[:, -1:], *targets)
 
     def _stages(self, recipe: Recipe, members: int) -> list[SCRObjective]:
         look_up("optimiser", recipe.optimiser, OPTIMISERS)
@@ -156,11 +146,11 @@ class Trainer:
         )
         if not (method.fine_tunes and recipe.two_stages):
             return [last]
-        frozen = tuple(f"backbone.{name}." for name in getattr(self.network.outline.backbone, "frozen", ()))
+        frozen = self.network.frozen
         return [replace(last, method=Method(method.partners), uses_real=False), replace(last, frozen=frozen)]
 
     def _plan(self, recipe: Recipe, objective: SCRObjective) -> Plan:
-        options = is_convolutional(self.network.outline), "SCR", self.progress, devices.all_devices()
+        options = self.network.is_convolutional, "SCR", self.progress, devices.all_devices()
         if recipe.steps is None:
             return Plan(recipe.epochs, max(1, int(self.rows.trainable.sum()) // objective.draw.batch_size), *options)
         return Plan.for_steps(recipe.steps, recipe.steps_per_check, *options)
@@ -170,9 +160,7 @@ class Trainer:
         own = np.flatnonzero(self.rows.trainable & ~member.held)
         group = np.searchsorted(np.unique(self.rows.domain[self.rows.trainable]), self.rows.domain[own]) % MAX_DOMAINS
         spread = float(np.sqrt(y[own].var(axis=0).sum()))
-        bandwidth = (
-            DEFAULT_BANDWIDTH_SHARE * spread if recipe.bandwidth is None else recipe.bandwidth / self.label_scale
-        )
+        bandwidth = RELATIVE_BANDWIDTH * spread if recipe.bandwidth is None else recipe.bandwidth / self.label_scale
         return Setting(
             rows=pad_rows(own[np.argsort(y[own, 0], kind="stable")], size),
             size=np.asarray(len(own)),
@@ -194,6 +182,11 @@ class Trainer:
         for name in recipe.term_weights.keys() - {*weights, *TERMS}:
             raise unknown_name("term", name, [*weights, *TERMS])
         return {name: _number(recipe.term_weights.get(name, weight)) for name, weight in weights.items()}
+
+
+@compiled(static_argnums=(0, 1))
+def _initial_states(objective: SCRObjective, members: int, statistics: Params) -> State:
+    return jax.vmap(objective.initial_state, axis_size=members)(statistics)
 
 
 def _number(value: float) -> np.ndarray:

@@ -19,6 +19,7 @@ class Data(NamedTuple):
 
     x: Array
     y: Array
+    weight: Array
     target_rows: Array
     target_count: Array
 

@@ -7,89 +7,74 @@ import numpy as np
 
 from scr_jax.fitting import Fitted, Member, Trainer
 from scr_jax.recipes import Recipe
-from shift_core.data.rows import Rows
-from shift_core.validation.plan import assign_folds, validation_scheme
-from shift_core.validation.stacking import steady_weights
+from shift_core.validation.plan import SHIFT_FOLDS, Fold, SplitPlan, stopping_masks
+from shift_core.validation.stacking import stack
 
-TRIAL_FOLDS = 3
-TRIAL_STEP_SHARE = 0.3
+TRIAL_LENGTH = 0.3
 MIN_FINAL_FOLDS = 8
-PULL_TO_EQUAL_SHARES = 10.0
-
-
-class Checked(NamedTuple):
-    """Held-out predictions at `rows`."""
-
-    rows: np.ndarray
-    mean: np.ndarray
 
 
 class Selection(NamedTuple):
+    """The ensemble, each candidate's fraction of it, and held-out predictions of the plan's checked rows."""
+
     final: Fitted
-    shares: np.ndarray
-    checked: Checked
+    fractions: np.ndarray
+    held_out: np.ndarray
 
 
-def fit_ensemble(trainer: Trainer, recipe: Recipe, rng: np.random.Generator) -> Selection:
-    """Short trials share the members out among the candidates; each member then stops early on its own fold."""
-    rows = trainer.rows
+def fit_ensemble(trainer: Trainer, recipe: Recipe, plan: SplitPlan, rng: np.random.Generator) -> Selection:
+    """Short trials divide the members among the candidates; each member then stops early on its own fold."""
+    rows, count = trainer.rows, recipe.n_members
     candidates = [replace(recipe, **changes) for changes in recipe.candidates] or [recipe]
-    # Validation rows from the training domains say nothing about a shift, so the trials then hold out domains.
-    is_familiar = bool(np.isin(rows.domain[rows.validation], rows.domain[rows.trainable]).all())
-    by_domain = validation_scheme(rows) == "domains" and is_familiar and not trainer.method.needs("domains")
-    trials_calibrate = by_domain and not rows.validation.any()
-    shares, checked = np.ones(1), None
-    if len(candidates) > 1 or trials_calibrate:
-        shares, checked = _run_trials(
-            _without_validation(trainer) if by_domain else trainer, candidates, by_domain, rng
-        )
+    # The final members' own folds calibrate, unless those would miss a shift or leave out some target labels.
+    trials_calibrate = plan.crosses_domains or (plan.scheme == "target labels" and count < SHIFT_FOLDS)
+    fractions, held_out = np.full(len(candidates), 1 / len(candidates)), None
+    if trials_calibrate:
+        fractions, held_out = _run_trials(trainer, candidates, plan.refolded(SHIFT_FOLDS, rng), rng)
+    elif len(candidates) > 1 and (own := plan.for_selection(min(SHIFT_FOLDS, count), rng)).folds:
+        fractions = _run_trials(trainer, candidates, own, rng)[0]
 
-    positions = (np.arange(recipe.n_members) + 0.5) / recipe.n_members
-    chosen = np.searchsorted(np.cumsum(shares), positions)
-    fold = assign_folds(rows, "rows", max(recipe.n_members, MIN_FINAL_FOLDS), rng)
-    if validation_scheme(rows) == "target labels" and not rows.in_target[rows.trainable].all():
-        # However few the members, enough target labels must be held out to calibrate on.
-        fold = np.where(rows.in_target, assign_folds(rows, "target labels", max(recipe.n_members, 2), rng), fold)
-    held = _held_rows(rows, fold, recipe.n_members)
-    final = trainer.fit([Member(candidates[number], mask) for number, mask in zip(chosen, held, strict=True)], rng)
-    if checked is None or not trials_calibrate:
-        checked = Checked(final.rows, _held_out_mean(final.predictions, final.held))
-    in_target = rows.in_target[checked.rows]
-    if validation_scheme(rows) == "target labels" and in_target.any():
-        checked = Checked(*(field[in_target] for field in checked))
-    return Selection(final, shares, checked)
+    chosen = np.searchsorted(np.cumsum(fractions), (np.arange(count) + 0.5) / count)
+    folds = (
+        []
+        if trials_calibrate
+        else plan.refolded(max(count, MIN_FINAL_FOLDS * (plan.scheme == "rows")), rng).folds[:count]
+    )
+    masks = stopping_masks(plan, folds, count, max(count, MIN_FINAL_FOLDS), rng)
+    final = trainer.fit([Member(candidates[number], mask) for number, mask in zip(chosen, masks, strict=True)], rng)
+    if held_out is None:
+        predictions = [trainer.network.predict(final.values, rows.x[fold.test]) for fold in folds]
+        # With validation rows from the user, no member has trained on them.
+        means = [own.mean(axis=1) if plan.is_given else own[:, number] for number, own in enumerate(predictions)]
+        held_out = plan.gather(folds, means)
+    return Selection(final, fractions, held_out)
 
 
 def _run_trials(
-    trainer: Trainer, candidates: list[Recipe], by_domain: bool, rng: np.random.Generator
-) -> tuple[np.ndarray, Checked | None]:
-    rows = trainer.rows
-    fold = assign_folds(rows, "domains" if by_domain else "rows", TRIAL_FOLDS, rng)
-    if fold.max() < 0 and not rows.validation.any():
-        return np.full(len(candidates), 1 / len(candidates)), None
-    folds = 1 if rows.validation.any() else fold.max() + 1
-    # Held-out domains also calibrate the intervals, so all take a turn. Otherwise a small ensemble gets few trials.
-    held = _held_rows(rows, fold, folds if by_domain else min(folds, candidates[0].n_members))
-    short = [
-        replace(recipe, steps=recipe.steps and max(1, int(TRIAL_STEP_SHARE * recipe.steps))) for recipe in candidates
-    ]
-    trials = trainer.fit([Member(recipe, mask) for recipe in short for mask in held], rng)
-    by_candidate = np.split(trials.predictions, len(candidates), axis=1)
-    means = np.stack([_held_out_mean(own, trials.held[:, : len(held)]) for own in by_candidate], axis=-1)
-    fragility = [recipe.fragility if by_domain else 1 for recipe in candidates]
-    shares = steady_weights((means - rows.y[trials.rows][..., None]) * fragility, rng, pull=PULL_TO_EQUAL_SHARES)
-    return shares, Checked(trials.rows, means @ shares)
+    trainer: Trainer, candidates: list[Recipe], plan: SplitPlan, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    trainer = replace(
+        trainer, rows=trainer.rows.with_labels(plan.rows.labelled)._replace(validation=plan.rows.validation)
+    )
+    members = [Member(_shortened(recipe), _held(plan, fold, rng)) for fold in plan.folds for recipe in candidates]
+    values = trainer.fit(members, rng).values
+    means = plan.gather(
+        plan.folds,
+        [
+            np.split(trainer.network.predict(values, trainer.rows.x[fold.test]), len(plan.folds), axis=1)[number]
+            for number, fold in enumerate(plan.folds)
+        ],
+    ).swapaxes(1, 2)
+    handicap = [recipe.fragility if plan.crosses_domains else 1 for recipe in candidates]
+    residuals = (means - trainer.rows.y[plan.checked, :, None]) * handicap
+    fractions = stack(residuals, plan.evidence, np.ones(len(candidates)))
+    return fractions, means @ fractions
 
 
-def _without_validation(trainer: Trainer) -> Trainer:
-    rows = trainer.rows
-    hidden = np.where(rows.validation[:, None], np.nan, rows.y)
-    return replace(trainer, rows=rows._replace(y=hidden, validation=np.zeros_like(rows.validation)))
+def _held(plan: SplitPlan, fold: Fold, rng: np.random.Generator) -> np.ndarray:
+    return stopping_masks(plan, [fold], 1, MIN_FINAL_FOLDS, rng)[0]
 
 
-def _held_rows(rows: Rows, fold: np.ndarray, count: int) -> list[np.ndarray]:
-    return [rows.validation if rows.validation.any() else fold == number for number in range(count)]
-
-
-def _held_out_mean(predictions: np.ndarray, held: np.ndarray) -> np.ndarray:
-    return np.mean(predictions, axis=1, where=held[..., None])
+def _shortened(recipe: Recipe) -> Recipe:
+    steps = recipe.steps and max(1, int(TRIAL_LENGTH * recipe.steps))
+    return replace(recipe, steps=steps, epochs=max(1, int(TRIAL_LENGTH * recipe.epochs)))

@@ -27,12 +27,13 @@ class Diagnostics(ABC):
     encoder_: InputEncoder
     domains_: Domains
     reference_: Reference | None
+    independent_labels_: int
 
     @abstractmethod
     def _encode(self, X: Any, sample_domain: Any) -> tuple[np.ndarray, np.ndarray]: ...
 
     @abstractmethod
-    def _predict_mean(self, x: np.ndarray, domain: np.ndarray) -> np.ndarray: ...
+    def _mean(self, x: np.ndarray, domain: np.ndarray) -> np.ndarray: ...
 
     @abstractmethod
     def predict(self, X: Any, sample_domain: Any = None) -> Any: ...
@@ -85,13 +86,13 @@ class Diagnostics(ABC):
         x, domain = self._encode(X, None)
         reference, outputs = self._reference("explain"), slice(None)
         if output is not None:
-            names = self._output_names(None, self._predict_mean(x[:1], domain[:1]).shape[1])
+            names = self._output_names(None, self._mean(x[:1], domain[:1]).shape[1])
             if output not in [*names, *range(len(names))]:
                 raise unknown_name("output", output, names)
             position = names.index(output) if output in names else output
             outputs = slice(position, position + 1)
         return explain_rows(
-            lambda *rows: self._predict_mean(*rows)[:, outputs],
+            lambda *rows: self._mean(*rows)[:, outputs],
             reference,
             self.encoder_,
             x,
@@ -118,7 +119,7 @@ class Diagnostics(ABC):
         of_target = domain == self.domains_.encode(None, 1)[0]
         judged = _one_per_group(of_target if of_target.any() else ~of_target, groups)
         scores = score_outputs(outcomes.take(judged), names)
-        failures = find_failures(scores, coverage, self._calibration_labels())
+        failures = find_failures(scores, coverage, self.independent_labels_)
         difference = unusual = None
         if (reference := self.reference_) is not None:
             rng = np.random.default_rng(0)
@@ -127,9 +128,6 @@ class Diagnostics(ABC):
             unusual = self.check(X).unusual.to_numpy()[judged]
         table.attrs = conclude(difference, unusual, failures, int(scores.n.min()))
         return table, outcomes, difference
-
-    def _calibration_labels(self) -> int:
-        return len(self.held_out_.rows)
 
     def _output_names(self, y: Any, outputs: int) -> list[Any]:
         """The names in training, or else those of `y`, or else positions."""

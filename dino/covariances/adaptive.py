@@ -1,7 +1,7 @@
 """The default recipe's covariance: a function that all domains share, plus each domain's own departure."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -17,49 +17,64 @@ from shift_core.types import Array, Params, PyTree
 
 # The centre and width of each hyperparameter's prior.
 PRIOR = {
-    # Inputs: a log scale per group, the logit of how far each is made Gaussian, and the share of
-    # the gap between the domains' means that is removed.
-    "group_scale": (0.0, 1.0),
+    # Inputs: a log scale per column, and the logit of how far each is made Gaussian.
+    "column_scale": (0.0, 1.0),
     "gaussian": (0.0, 1.5),
-    "centring": (0.0, 0.7),
     # The shared function, as logarithms.
     "scale": (-0.5, 1.5),
     "amplitude": (-1.0, 2.0),
     "linear": (-1.0, 3.0),
     "noise": (np.log(0.1), 3.0),
-    # The logit of K_P's share, and the log sharpness of β.
+    # Its additive part: the log variances of all slopes and all curves, and each column's log scale in them.
+    "slopes": (-2.0, 2.0),
+    "curves": (-3.0, 2.0),
+    "column_slope": (0.0, 1.0),
+    "column_curve": (0.0, 1.0),
+    # The logit of the noise's correlation within a group.
+    "correlation": (0.0, 2.0),
+    # The logit of K_P's weight, and the log sharpness of β.
     "gate": (-5.0, 2.0),
     "sharpness": (0.0, 1.0),
-    # How strongly the target follows the shared function, and the logarithms of its departures.
-    "loading": (1.0, 0.5),
-    "target_offset": (0.0, 1.5),
-    "target_network": (np.log(0.006), 2.0),
-    "target_linear": (np.log(0.015), 1.5),
-    "target_fresh_linear": (np.log(0.0075), 1.5),
-    "target_noise": (0.0, 0.4),
     # The logarithms of each source's departures, when there are several sources.
     "source_offset": (np.log(0.03), 2.0),
     "source_own": (np.log(0.03), 1.5),
 }
+# The log variances of the target's departures.
+DEPARTURES = {
+    "target_offset": (-2.7, 1.3),
+    "target_network": (-5.0, 2.2),
+    "target_linear": (-5.3, 1.4),
+    "target_fresh_linear": (-5.3, 1.3),
+}
+# With how strongly the target follows the shared function, and its noise relative to the source's.
+TARGET_PRIOR = DEPARTURES | {"loading": (1.0, 0.2), "target_noise": (0.0, 0.6), "target_correlation": (1.0, 2.0)}
+UNCORRELATED = -30.0
+# Each curve is a sum of bumps at these values of its Gaussianised column.
+KNOTS, BUMP_WIDTH = np.linspace(-2.25, 2.25, 6), 1.1
 
 
 class _Embedded(NamedTuple):
     scaled: jax.Array
-    unscaled: jax.Array
+    additive: jax.Array
+    departing: jax.Array
     domain: jax.Array
+    group: jax.Array
+    group_noise: jax.Array
     distribution: PyTree
 
 
 @storable("gp.adaptive_covariance")
 @dataclass(frozen=True)
 class AdaptiveCovariance(Covariance):
-    """With k = a·K_X + b·linear on rescaled inputs, the covariance is
+    """With k = a·K_X + a linear kernel + a curve in each column, all on rescaled inputs, the covariance is
 
-        w_d·w_d'·(1 + k·((1 − g) + g·K_P)) + [d = d']·(offset + departures of the same form).
+        w_d·w_d'·(1 + k·((1 − g) + g·K_P)) + [d = d']·(offset + departures + the noise that a group has in common).
 
-    Besides the learned `PRIOR` entries, `params` holds each feature's `group` and `weight`, the
-    `mean_gap` between the domains, the target's `unit`, `several_sources`, and the basis.
-    The last `gaussianised` features are corrections to the first ones.
+    Besides the entries of `PRIOR` and `TARGET_PRIOR`, `params` holds each feature's `column` and `weight`, which ones
+    are `curved`, the `knots` and `bump_width`, the `mean_gap` between the domains and the part of it that `centring`
+    removes, the target's `label_scale`, `several_sources`, the `noise_floor`, and the basis.
+
+    A row is its features, `gaussianised` corrections to the first of them, its group and its noise's scale.
     """
 
     kernel: NetworkKernel
@@ -67,50 +82,90 @@ class AdaptiveCovariance(Covariance):
     distribution_kernel: bool = True
 
     def embed(self, params: Params, x: Array, domain: Array) -> _Embedded:
-        scaled = self._scale(params, x, domain)
-        embedding: PyTree = ()
+        values, correction = self._split(params, x, domain)
+        scaled, embedding = self._scale(params, values, correction), ()
         if self.distribution_kernel:
-            basis = self._scale(params, params["basis"], params["basis_domain"])
+            basis = self._scale(params, *self._split(params, params["basis"], params["basis_domain"]))
             sharpness = jnp.exp(params["sharpness"])
             weights = distribution.neighbour_weights(scaled, domain, basis, params["basis_domain"], sharpness)
-            embedding = distribution.embed(weights, self._network(params, basis, basis), unit=True)
-        unscaled = (x[:, : scaled.shape[1]] - params["mean_gap"] * (domain == TARGET)[:, None]) * params["weight"]
-        return _Embedded(scaled, unscaled, jnp.asarray(domain), embedding)
+            embedding = distribution.embed(weights, self._network(params, basis, basis), unit=True)  # type: ignore[assignment]
+
+        relative = (params["column_slope"] - params["column_scale"])[params["column"]]
+        slopes = scaled * jnp.sqrt(jnp.exp(params["linear"]) + jnp.exp(params["slopes"] + 2 * relative))
+        count = len(params["curved"])
+        bumps = jnp.exp(
+            -((((values + correction)[:, None, :count] - params["knots"][:, None]) / params["bump_width"]) ** 2)
+        )
+        curves = (
+            bumps * params["curved"] * params["weight"][:count] * jnp.exp(params["column_curve"] + params["curves"] / 2)
+        )
+
+        in_target = (domain == TARGET)[:, None]
+        fresh = (x[:, : values.shape[1]] - params["mean_gap"] * in_target) * params["weight"]
+        departing = [scaled * jnp.exp(params["target_linear"] / 2), fresh * jnp.exp(params["target_fresh_linear"] / 2)]
+        noise, correlation = noise_and_correlation(params, domain)
+        return _Embedded(
+            scaled,
+            jnp.concatenate([slopes, curves.reshape(len(x), -1)], axis=1) / values.shape[1] ** 0.5,
+            jnp.concatenate(departing, axis=1) / values.shape[1] ** 0.5,
+            jnp.asarray(domain),
+            jnp.asarray(x[:, -2]),
+            x[:, -1] * jnp.sqrt(noise * correlation),
+            embedding,
+        )
 
     def between(self, params: Params, a: _Embedded, b: _Embedded) -> jax.Array:
         network = jnp.exp(params["amplitude"]) * self._network(params, a.scaled, b.scaled)
-        linear, fresh_linear = (left @ right.T / left.shape[1] for left, right in zip(a[:2], b[:2], strict=True))
-        shared = network + jnp.exp(params["linear"]) * linear
+        shared = network + a.additive @ b.additive.T
         source_own = params["several_sources"] * (
             jnp.exp(params["source_offset"]) + jnp.exp(params["source_own"]) * shared
         )
         target_own = (
-            jnp.exp(params["target_offset"])
-            + jnp.exp(params["target_network"]) * network
-            + jnp.exp(params["target_linear"]) * linear
-            + jnp.exp(params["target_fresh_linear"]) * fresh_linear
+            jnp.exp(params["target_offset"]) + jnp.exp(params["target_network"]) * network + a.departing @ b.departing.T
         )
         if self.distribution_kernel:
             gate = jax.nn.sigmoid(params["gate"])
             shared *= 1 - gate + gate * distribution.distribution_kernel(a.distribution, b.distribution)
-        own = (a.domain[:, None] == b.domain) * (source_own + (b.domain == TARGET) * target_own)
+        in_group = (a.group[:, None] == b.group) * jnp.outer(a.group_noise, b.group_noise)
+        own = (a.domain[:, None] == b.domain) * (source_own + (b.domain == TARGET) * target_own + in_group)
 
         def for_target(name: str) -> jax.Array:
             left, right = (jnp.where(side.domain == TARGET, params[name], 1) for side in (a, b))
             return jnp.outer(left, right)
 
-        return for_target("unit") * (for_target("loading") * (1 + shared) + own)
+        return for_target("label_scale") * (for_target("loading") * (1 + shared) + own)
 
     def noise(self, params: Params, domain: Array) -> jax.Array:
-        factor = jnp.where(domain == TARGET, params["unit"] ** 2 * jnp.exp(params["target_noise"]), 1)
-        return factor * (jnp.exp(params["noise"]) + NOISE_FLOOR)
+        noise, correlation = noise_and_correlation(params, domain)
+        return jnp.where(domain == TARGET, params["label_scale"] ** 2, 1) * noise * (1 - correlation)
 
     def _network(self, params: Params, a: jax.Array, b: jax.Array) -> jax.Array:
         return self.kernel(a * jnp.exp(params["scale"]), b * jnp.exp(params["scale"]))
 
-    def _scale(self, params: Params, x: Array, domain: Array) -> jax.Array:
-        width = x.shape[1] - self.gaussianised
-        correction = jax.nn.sigmoid(params["gaussian"]) * x[:, width:]
-        values = x[:, :width] + jnp.pad(correction, ((0, 0), (0, width - self.gaussianised)))
-        values -= params["centring"] * params["mean_gap"] * (domain == TARGET)[:, None]
-        return values * params["weight"] * jnp.exp(params["group_scale"])[params["group"]]
+    def _split(self, params: Params, x: Array, domain: Array) -> tuple[jax.Array, jax.Array]:
+        """The features, less the part of the domains' gap that is removed, and a correction for each."""
+        width = len(params["weight"])
+        correction = jnp.pad(x[:, width : width + self.gaussianised], ((0, 0), (0, width - self.gaussianised)))
+        return x[:, :width] - params["centring"] * params["mean_gap"] * (domain == TARGET)[:, None], correction
+
+    def _scale(self, params: Params, values: jax.Array, correction: jax.Array) -> jax.Array:
+        amount = jnp.pad(jax.nn.sigmoid(params["gaussian"]), (0, values.shape[1] - self.gaussianised))
+        return (values + amount * correction) * params["weight"] * jnp.exp(params["column_scale"])[params["column"]]
+
+
+def noise_and_correlation(params: Params, domain: Array, xp: Any = jnp) -> tuple[Any, Any]:
+    """Each row's whole noise variance, before `label_scale`, and the fraction of it that its group has in common."""
+    in_target = domain == TARGET
+    noise = xp.exp(params["target_noise"] * in_target) * (xp.exp(params["noise"]) + params["noise_floor"])
+    logit = xp.where(in_target, params["target_correlation"], params["correlation"])
+    return noise, (1 - 1e-3) / (1 + xp.exp(-logit))
+
+
+def constants(columns: np.ndarray, weight: np.ndarray, curved: np.ndarray) -> Params:
+    """The entries of `params` that do not depend on the rows."""
+    fixed = {"knots": KNOTS, "bump_width": BUMP_WIDTH, "noise_floor": NOISE_FLOOR, "centring": 0.0, "label_scale": 1.0}
+    return {name: np.asarray(value) for name, value in fixed.items()} | {
+        "column": columns,
+        "weight": weight,
+        "curved": curved,
+    }

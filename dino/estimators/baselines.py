@@ -4,11 +4,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from dino.components import Prior
 from dino.covariances import plain
 from dino.covariances.plain import PlainCovariance
 from dino.estimators.gaussian_process import GaussianProcessEstimator
-from dino.evidence import Evidence, draw_batches, learn, start_from
-from dino.experts import Hypothesis
+from dino.evidence import Evidence, Hyperprior, learn, random_batches
 from dino.kernels import KernelFn
 from dino.solvers import MAX_EXACT_ROWS
 from dino.warp import LabelMap
@@ -18,6 +18,8 @@ from shift_core.names import look_up
 from shift_core.storage.schema import storable
 from shift_core.training.loop import History
 from shift_core.validation.plan import MIN_TARGET_LABELS
+
+STEPS, BATCH_ROWS = 40, 256
 
 
 class _PlainGP(GaussianProcessEstimator):
@@ -49,14 +51,14 @@ class _PlainGP(GaussianProcessEstimator):
         masks = {"pooled": np.ones_like(in_target), "source": ~in_target, "target": in_target | ~in_target.any()}
         return look_up("train_on", self.train_on, masks)
 
-    def _propose(self, rows: Rows, rng: np.random.Generator) -> tuple[list[Hypothesis], History]:
+    def _learn_prior(self, rows: Rows, rng: np.random.Generator) -> tuple[Prior, History]:
         training = rows.take(np.flatnonzero(rows.trainable))
         transfers = self._transfers and training.in_target.any()
         covariance = PlainCovariance(self._kernel(self.kernel_fn, self._get), bool(transfers))
         objective = Evidence(covariance, conditional=bool(transfers and training.in_target.sum() >= MIN_TARGET_LABELS))
-        start = start_from(plain.PRIOR, {}, {}, training.y)
-        (params,), history = learn(objective, training, draw_batches(training, rng), {}, [start], self.progress)
-        return [Hypothesis(covariance, params, LabelMap.fit(training.y), rows.trainable)], history
+        batches = random_batches(training, rng, STEPS, BATCH_ROWS)
+        params, history = learn(objective, training, batches, {}, Hyperprior.of(plain.PRIOR), progress=self.progress)
+        return Prior(covariance, params, LabelMap.fit(training.y)), history
 
 
 @storable("gp.nngp")
@@ -75,9 +77,9 @@ class NTKGPRegressor(_PlainGP):
 class ATGPRegressor(_PlainGP):
     """Adaptive transfer GP (Cao et al. 2010): source and target correlate by a λ that maximises p(Y_T | Y_S)."""
 
-    _transfers = True
+    _transfers = _tunes_on_target = True
 
     @property
     def correlation_(self) -> float:
         """λ."""
-        return float(plain.correlation(self.experts_[0].posterior.support.params))
+        return float(np.tanh(self._models[0].components_[0].posterior.support.params["relatedness"]))

@@ -12,18 +12,19 @@ from dino.networks import FiniteNetwork
 from dino.training import Schedule, fit_network
 from shift_core.data.domains import TARGET
 from shift_core.data.labels import check_labels
-from shift_core.data.rows import HeldOut, Prediction, Rows, nested_sample, sample_rows
-from shift_core.estimator import ShiftEstimator, check_counts
+from shift_core.data.rows import Prediction, Rows, sample_rows
+from shift_core.estimator import check_counts
 from shift_core.names import look_up
+from shift_core.network_estimator import NetworkEstimator
 from shift_core.storage.schema import storable
-from shift_core.training.loop import Members
-from shift_core.validation.calibration import Spread
-from shift_core.validation.plan import assign_folds, validation_scheme
+from shift_core.training.loop import History, Members
+from shift_core.validation.plan import FOLDS, SHIFT_FOLDS, Fold, SplitPlan
 
-FOLDS = 5
 BASIS_SIZE = 64
-MAX_CHECKED_ROWS = MAX_MMD_ROWS = 1024
-FINISHING_SHARE = 0.2
+MAX_MMD_ROWS = 1024
+# As fractions of the steps: the last stage on all labels; and for a small ensemble, its start on the source alone
+# and each fold's own training from there.
+FINISHING, WARM_UP, CHECKING = 0.2, 0.35, 0.15
 # Per recipe, for tables and windows and then for images: the schedule and the number of members.
 RECIPES = {
     "paper": ((Schedule(1000, 3e-3, alpha=0.5, mu=1e-2), 1),) * 2,
@@ -35,10 +36,10 @@ RECIPES = {
 
 
 @storable("dino_train.model")
-class DINOTrainRegressor(ShiftEstimator):
+class DINOTrainRegressor(NetworkEstimator):
     """DINO-TRAIN (Wu et al. 2022): the network f(x)·g(P|x), trained on both domains with an MMD-NTK penalty.
 
-    Some labels are held out to calibrate the intervals, and a short last stage then trains on all.
+    Every target label is held out once to calibrate the intervals, and the last stage trains on all.
     It also runs with no target labels, or with no target.
 
     Args:
@@ -88,6 +89,8 @@ class DINOTrainRegressor(ShiftEstimator):
     def bound_terms(self, X: Any, y: Any, sample_domain: Any) -> BoundTerms:
         """The computable terms of the paper's error bound for the first member, on standardised labels."""
         x, domain = self._encode(X, sample_domain)
+        if self.by_output_:
+            raise ValueError("These outputs have different gaps and so a network each. Ask each model in by_output_.")
         residuals = self._members(x, domain)[:, 0] - self.scaler_.transform(check_labels(y, len(x)))
         sides, labelled = (domain != TARGET, domain == TARGET), ~np.isnan(residuals[:, 0])
         if not all((side & labelled).any() for side in sides):
@@ -116,39 +119,55 @@ class DINOTrainRegressor(ShiftEstimator):
             )
         return schedule, self.n_members or members
 
-    def _fit(self, rows: Rows, rng: np.random.Generator) -> HeldOut:
+    def _fit(self, rows: Rows, plan: SplitPlan, rng: np.random.Generator) -> Prediction:
         schedule, count = self._schedule(rows)
-        self.alpha_ = schedule.alpha
+        self.alpha_, self.history_ = schedule.alpha, []
         self.network_ = FiniteNetwork.for_rows(self.model, rows.x, rows.y.shape[1], self.distribution_kernel)
         usable = np.flatnonzero(~rows.validation)
-        basis = usable[choose_basis(_role(rows.domain[usable]), rows.labelled[usable], BASIS_SIZE, rng)]
-        fold = assign_folds(rows, validation_scheme(rows), max(count, FOLDS), rng)
-        held = [rows.validation if rows.validation.any() else fold == number for number in range(count)]
+        basis = rows.take(usable[choose_basis(_role(rows.domain[usable]), rows.labelled[usable], BASIS_SIZE, rng)])
 
-        def run(start: Members, held: list[np.ndarray], schedule: Schedule) -> dict[str, np.ndarray]:
-            self.members_, history = fit_network(self.network_, start, rows, held, schedule, rng, self.progress)
-            features = self.network_.embed(self.members_.params | self.members_.state, rows.x[basis])
-            self.basis_ = features, _role(rows.domain[basis])
+        def run(start: Members, hidden: list[np.ndarray], length: float = 1.0, rate: float = 1.0) -> History:
+            own = replace(
+                schedule, steps=max(1, int(length * schedule.steps)), learning_rate=rate * schedule.learning_rate
+            )
+            self.members_, history = fit_network(self.network_, start, rows, hidden, own, rng, self.progress)
+            self.basis_ = self.network_.embed(self.members_.params | self.members_.state, basis.x), _role(basis.domain)
             return history
 
-        self.history_ = [run(self.network_.initialise(rng.integers(2**31, size=count)), held, schedule)]
-        checked = nested_sample(np.any(held, axis=0), MAX_CHECKED_ROWS)
-        mean = np.empty((0, rows.y.shape[1]))
-        if len(checked):
-            members = self._members(rows.x[checked], rows.domain[checked])
-            mean = members.mean(axis=1, where=np.stack(held, axis=1)[checked, :, None])
-        if not rows.validation.any():
-            steps, rate = max(1, int(FINISHING_SHARE * schedule.steps)), FINISHING_SHARE * schedule.learning_rate
-            self.history_.append(
-                run(self.members_, [rows.validation] * count, replace(schedule, steps=steps, learning_rate=rate))
-            )
-        self.spread_ = Spread.fit(rows.y[checked], mean)
-        return HeldOut(checked, mean, self.spread_.std(mean))
+        def check(fold: Fold, member: int = 0) -> np.ndarray:
+            return self._members(rows.x[fold.test], plan.predicted_domain(fold))[:, member]
 
-    def _predict(self, x: np.ndarray, domain: np.ndarray) -> Prediction:
+        start = self.network_.initialise(rng.integers(2**31, size=count), rows.x.shape[1:])
+        nothing, means = [rows.validation] * count, []
+        if plan.is_given or not plan.folds:
+            self.history_.append(run(start, nothing))
+            folds = plan.folds
+            means = [self._members(rows.x[fold.test], rows.domain[fold.test]).mean(axis=1) for fold in folds]
+        elif plan.scheme == "rows" or (count >= SHIFT_FOLDS and not plan.crosses_domains):
+            # Each member leaves out a fold of its own.
+            folds = plan.refolded(max(count, FOLDS) if plan.scheme == "rows" else count, rng).folds[:count]
+            self.history_.append(run(start, [folds[number % len(folds)].hidden for number in range(count)]))
+            means = [check(fold, number) for number, fold in enumerate(folds)]
+            self.history_.append(run(self.members_, nothing, FINISHING, FINISHING))
+        else:
+            folds, warm = plan.refolded(SHIFT_FOLDS, rng).folds, start
+            if rows.settled.any():
+                run(start, [~rows.settled] * count, WARM_UP)
+                warm = self.members_
+            for fold in folds:
+                run(
+                    jax.tree.map(lambda array: array[:1], warm),
+                    [fold.hidden],
+                    CHECKING if rows.settled.any() else WARM_UP,
+                )
+                means.append(check(fold))
+            goes_on = rows.settled.any() and not self._is_published
+            self.history_.append(run(warm, nothing, 1 - WARM_UP) if goes_on else run(start, nothing))
+        return self._held_out(rows, plan, plan.gather(folds, means))
+
+    def _ensemble(self, x: np.ndarray, domain: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         members = self._members(x, domain)
-        mean = members.mean(axis=1)
-        return Prediction(mean, self.spread_.std(mean, members.var(axis=1)))
+        return members.mean(axis=1), members.var(axis=1)
 
     def _members(self, x: np.ndarray, domain: np.ndarray) -> np.ndarray:
         values = self.members_.params | self.members_.state

@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 
 from dino.covariances.published import PublishedCovariance
-from dino.experts import fit_experts
 from dino.features.pixels import Pooled
 from dino.kernels import KernelFn, kernel_for_rows
 from dino.limit import gradient_flow_variance
 from dino.linalg import float64, solve
 from dino.recipes import paper
-from dino.solvers import MAX_EXACT_ROWS
-from shift_core.data.rows import HeldOut, Prediction, Rows
+from dino.solvers.exact import solve_exact
+from shift_core.data.rows import Prediction, Rows
 from shift_core.estimator import ShiftEstimator, check_counts
 from shift_core.storage.schema import storable
 
@@ -25,6 +24,9 @@ class DINOLimitRegressor(ShiftEstimator):
     β and the noise, which acts as a ridge, are learned as in `DINORegressor(recipe="paper")`, whose
     arguments these are.
     """
+
+    _tunes_on_target = _needs_settled_rows = _is_published = True
+    _max_labels_retuned = 0
 
     def __init__(
         self,
@@ -47,16 +49,17 @@ class DINOLimitRegressor(ShiftEstimator):
         kernel = kernel_for_rows(self.kernel_fn, get, Pooled(self.image_side).shape(self.encoder_.shape))
         return PublishedCovariance(kernel)
 
-    def _fit(self, rows: Rows, rng: np.random.Generator) -> HeldOut:
+    def _tune(self, rows: Rows, rng: np.random.Generator) -> None:
         check_counts(basis_size=self.basis_size, image_side=self.image_side)
         rows = rows._replace(x=Pooled(self.image_side)(rows.x))
         with float64():
-            (initial,), _ = paper.propose(self._covariance("nngp"), rows, self.basis_size, rng, self.progress)
-            (expert,), held_out = fit_experts(
-                [initial._replace(covariance=self._covariance("ntk"))], rows, MAX_EXACT_ROWS, rng
-            )
-        self.posterior_ = expert.posterior
-        return held_out
+            self.params_ = paper.tune(self._covariance("nngp"), rows, self.basis_size, rng, self.progress)[0].params
+
+    def _condition(self, rows: Rows, rng: np.random.Generator) -> None:
+        own = rows.take(np.flatnonzero(paper.last_batch(rows)))
+        own = own._replace(x=Pooled(self.image_side)(own.x))
+        with float64():
+            self.posterior_ = solve_exact(self._covariance("ntk"), self.params_, own)
 
     def _predict(self, x: np.ndarray, domain: np.ndarray) -> Prediction:
         trained, x = self.posterior_.support, Pooled(self.image_side)(x)

@@ -5,14 +5,14 @@ from typing import Any
 import jax
 import numpy as np
 
+from dino.components import Prior
 from dino.covariances.tangent import TangentCovariance
 from dino.estimators.gaussian_process import GaussianProcessEstimator
-from dino.experts import Hypothesis
 from dino.networks import FiniteNetwork
 from dino.solvers import MAX_EXACT_ROWS
 from dino.training import Schedule, fit_network
 from dino.warp import LabelMap
-from shift_core.data.rows import Rows, sample_rows
+from shift_core.data.rows import Rows, nested_sample, sample_rows
 from shift_core.estimator import check_counts
 from shift_core.storage.schema import storable
 from shift_core.training.loop import History
@@ -54,23 +54,31 @@ class TLNTKRegressor(GaussianProcessEstimator):
     def _features(self, rows: Rows) -> None:
         return None
 
-    def _propose(self, rows: Rows, rng: np.random.Generator) -> tuple[list[Hypothesis], History]:
+    def _learn_prior(self, rows: Rows, rng: np.random.Generator) -> tuple[Prior, History]:
         check_counts(steps=self.steps)
         network = FiniteNetwork.for_rows(self.model, rows.x, rows.y.shape[1], informed=False)
         source, target = (rows.trainable & side for side in (~rows.in_target, rows.in_target))
         seen = rows.take(sample_rows(rng, source if source.any() else target, MAX_ROWS))
         with jax.enable_x64(False):
-            start = network.initialise(rng.integers(2**31, size=1))
+            start = network.initialise(rng.integers(2**31, size=1), rows.x.shape[1:])
             schedule = Schedule(self.steps, self.learning_rate)
             members, history = fit_network(network, start, rows, [rows.validation], schedule, rng, self.progress)
             no_basis = np.zeros((0, 1, 0)), np.zeros(0, int)
             fitted = network.predict(members.params | members.state, no_basis, seen.x, seen.domain)[:, 0]
         weights, statistics = jax.tree.map(lambda array: array[0], members)
         noise = np.asarray(max(MIN_NOISE, np.mean((fitted - seen.y) ** 2)))
-        row_values = network.outputs * sum(array.size for array in weights.values())
-        chosen = sample_rows(
-            rng, target if target.any() else source, min(MAX_ROWS, MAX_GRADIENT_VALUES // row_values + 1)
-        )
         params = {"weights": weights, "statistics": statistics, "noise": noise}
-        uses = np.isin(np.arange(len(rows.x)), chosen)
-        return [Hypothesis(TangentCovariance(network), params, LabelMap.fit(rows.y[uses]), uses)], history
+        return Prior(TangentCovariance(network), params, LabelMap.fit(seen.y)), history
+
+    def _conditioned_on(self, rows: Rows) -> np.ndarray:
+        target = rows.trainable & rows.in_target
+        row_values = rows.y.shape[1] * sum(array.size for array in self.prior_.params["weights"].values())
+        most = min(MAX_ROWS, MAX_GRADIENT_VALUES // row_values + 1)
+        return np.isin(np.arange(len(target)), nested_sample(target if target.any() else rows.trainable, most))
+
+    def _settle(self, rows: Rows, rng: np.random.Generator) -> None:
+        self.source_ = None
+
+    @property
+    def _needs_settled_rows(self) -> bool:
+        return False

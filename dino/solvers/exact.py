@@ -1,38 +1,29 @@
-"""The exact posterior, and its closed-form cross-validation."""
-
-from functools import partial
+"""The exact posterior."""
 
 import numpy as np
+from scipy.linalg.blas import dtrmm
 
 from dino.covariances.base import Covariance
-from dino.linalg import factorise, solve, whiten
+from dino.linalg import solve, whiten
 from dino.posterior import Posterior, Support
 from shift_core.data.rows import Rows
 from shift_core.types import Params
 
 
 def solve_exact(covariance: Covariance, params: Params, rows: Rows) -> Posterior:
-    support = Support(covariance, params, rows.x, rows.domain, np.ones(len(rows.x)))
+    support = Support(covariance, params, rows.x, rows.domain, 1 / rows.weight)
     return Posterior(support, solve(support.lower, rows.y), None)
 
 
-def held_out_residuals(
-    posterior: Posterior, positions: np.ndarray, fold: np.ndarray | None
-) -> tuple[np.ndarray, np.ndarray]:
-    """Residuals and predictive variances of training rows, each left out alone or together with its fold."""
-    lower = posterior.support.lower
-    # L⁻¹ is lower triangular, so rows near the end, like the target's, cost almost nothing.
-    first = positions.min()
-    picked = np.zeros((len(lower) - first, len(positions)), order="F")
-    picked[positions - first, np.arange(len(positions))] = 1
-    root, weights = whiten(lower[first:, first:], picked), posterior.weights[positions]
-    if fold is None:
-        variance = 1 / np.sum(root**2, axis=0)
-        return weights * variance[:, None], variance
-    residuals, variance = np.empty_like(weights), np.empty(len(positions))
-    for held in (fold == number for number in np.unique(fold)):
-        columns = root[:, held]
-        precision, _ = factorise(partial(np.matmul, columns.T, columns))
-        residuals[held] = solve(precision, weights[held])
-        variance[held] = np.sum(whiten(precision, np.eye(len(precision))) ** 2, axis=0)
-    return residuals, variance
+def extend_exact(posterior: Posterior, params: Params, rows: Rows) -> Posterior:
+    """The earlier labels enter through their whitened values, which further rows leave as they are."""
+    support, count = posterior.support.extended(params, rows.x, rows.domain, 1 / rows.weight), len(posterior.weights)
+    earlier = whitened_weights(posterior)
+    below, corner = np.split(np.asarray(support.lower[count:]), [count], axis=1)
+    whitened = np.r_[earlier, whiten(corner, rows.y - below @ earlier)]
+    return Posterior(support, whiten(support.lower, whitened, transposed=True), None)
+
+
+def whitened_weights(posterior: Posterior) -> np.ndarray:
+    """Lᵀ·weights. Only the factor's lower triangle holds it."""
+    return dtrmm(1.0, np.asarray(posterior.support.lower).T, posterior.weights)

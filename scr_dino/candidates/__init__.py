@@ -1,55 +1,84 @@
 """The models that `ShiftRegressor` blends, and which of them suit which data."""
 
+import pkgutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
-from dino import DINORegressor, DINOTrainRegressor
+from sklearn.base import clone, is_regressor
+
 from scr_dino.candidates.plain import USES, PlainRegressor
-from scr_jax import SCRRegressor
 from shift_core.data.rows import Rows
 from shift_core.estimator import ShiftEstimator
 from shift_core.names import look_up
-from shift_core.validation.plan import validation_scheme
+from shift_core.validation.plan import SplitPlan
+
+# The prior weight of a candidate that is not among the defaults.
+OTHER_PRIOR = 0.15
 
 
 @dataclass(frozen=True)
-class Candidate:
+class Entry:
     """`prior` is its relative weight before any evidence. It starts only if `least_seconds` of the budget remain."""
 
     build: Callable[[], ShiftEstimator]
-    prior: float = 0.01
+    prior: float = OTHER_PRIOR
     least_seconds: float = 0.0
 
 
+def _imported(name: str, **arguments: Any) -> Callable[[], ShiftEstimator]:
+    """Flax is slow to import, so a candidate's module is imported only when it is built."""
+    return lambda: pkgutil.resolve_name(name)(**arguments)
+
+
+_PLAIN_PRIORS = {"ridge": 0.1, "trees": 0.15, "forest": 0.15}
 CANDIDATES = {
-    "dino": Candidate(DINORegressor, prior=0.55),
+    "dino": Entry(_imported("dino:DINORegressor"), prior=0.6),
     **{
-        f"{learner}_{use}": Candidate(partial(PlainRegressor, learner, use))
-        for learner in ("ridge", "trees")
+        f"{learner}_{use}": Entry(
+            partial(PlainRegressor, learner, use), prior if use in ("pooled", "residual") else 0.05
+        )
+        for learner, prior in _PLAIN_PRIORS.items()
         for use in USES
     },
-    "ridge_pooled": Candidate(partial(PlainRegressor, "ridge"), prior=0.2),
-    "trees_pooled": Candidate(partial(PlainRegressor, "trees"), prior=0.1),
-    "trees_residual": Candidate(partial(PlainRegressor, "trees", "residual"), prior=0.05),
-    "forest_pooled": Candidate(partial(PlainRegressor, "forest"), prior=0.1),
-    "scr": Candidate(SCRRegressor, prior=0.8, least_seconds=10),
-    "dino_train": Candidate(DINOTrainRegressor, prior=0.6, least_seconds=30),
+    "scr": Entry(_imported("scr_jax:SCRRegressor"), prior=0.3, least_seconds=10),
+    "dino_train": Entry(_imported("dino:DINOTrainRegressor"), prior=0.6, least_seconds=30),
+    "nngp": Entry(_imported("dino:NNGPRegressor")),
+    "ntkgp": Entry(_imported("dino:NTKGPRegressor")),
+    "atgp": Entry(_imported("dino:ATGPRegressor")),
+    "tl_ntk": Entry(_imported("dino:TLNTKRegressor"), least_seconds=10),
 }
 
 
-def choose_candidates(names: Sequence[str] | None, rows: Rows) -> list[str]:
-    """The user's own list, or the suitable ones in the order that a time budget should take them."""
-    if names is not None:
-        if isinstance(names, str) or not len(names):
-            raise ValueError(f"candidates must be a list of names, like ['dino', 'trees_pooled']; got {names!r}.")
-        for name in names:
-            look_up("candidate", name, CANDIDATES)
-        return list(dict.fromkeys(names))
-    adapts = validation_scheme(rows) == "target labels" and (rows.trainable & ~rows.in_target).any()
+def default_candidates(rows: Rows, plan: SplitPlan) -> list[str]:
+    """The suitable ones, in the order that a time budget should take them."""
+    adapts = plan.scheme == "target labels" and (rows.trainable & ~rows.in_target).any()
+    use = (
+        "residual" if (rows.trainable & rows.in_target).any() and (rows.trainable & ~rows.in_target).any() else "pooled"
+    )
     if rows.x.ndim == 4:
-        return ["dino", "ridge_pooled", "dino_train" if adapts else "scr"]
-    pooled = ["dino", "ridge_pooled", "trees_pooled", "forest_pooled"]
-    if not adapts:
-        return [*pooled, "scr"]
-    return pooled + [f"{learner}_{use}" for learner in ("ridge", "trees") for use in USES if use != "pooled"]
+        return ["dino", f"ridge_{use}", "dino_train" if adapts else "scr"]
+    return ["dino", *(f"{learner}_{use}" for learner in _PLAIN_PRIORS), *["scr"] * (rows.x.ndim == 3 and not adapts)]
+
+
+def look_up_candidates(given: Sequence[Any]) -> dict[str, Entry]:
+    """From names, and pairs of a name and a scikit-learn regressor."""
+    if isinstance(given, str) or not len(given):
+        raise ValueError(f"candidates must be a list of names, like ['dino', 'trees_pooled']; got {given!r}.")
+    entries = {}
+    for candidate in given:
+        match candidate:
+            case str():
+                entries[candidate] = look_up("candidate", candidate, CANDIDATES)
+            case (str(name), regressor) if hasattr(regressor, "__sklearn_tags__") and is_regressor(regressor):
+                if name in entries or name in CANDIDATES:
+                    raise ValueError(f"The candidate name {name!r} is taken. Give your regressor another.")
+                is_ours = isinstance(regressor, ShiftEstimator)
+                entries[name] = Entry(partial(clone, regressor) if is_ours else partial(PlainRegressor, regressor))
+            case _:
+                raise ValueError(
+                    "A candidate is a name, or a name with a scikit-learn regressor, like ('pls', PLSRegression(8)); "
+                    f"got {candidate!r}."
+                )
+    return entries

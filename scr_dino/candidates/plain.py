@@ -1,113 +1,116 @@
-"""Ridge and trees as source-only, target-only, pooled and residual models."""
+"""Ridge, trees and users' own regressors as source-only, target-only, pooled and residual models."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from dino.features.pixels import Pooled
-from scr_dino.candidates.learners import LEARNERS, Predictor
+from scr_dino.candidates.correction import Correction
+from scr_dino.candidates.learners import LEARNERS, Foreign, Learner, Predictor
 from shift_core.data.domains import TARGET
-from shift_core.data.rows import HeldOut, Prediction, Rows, nested_sample
+from shift_core.data.rows import Prediction, Rows
 from shift_core.data.spectra import thinned_features
+from shift_core.data.time_order import Timeline
 from shift_core.estimator import ShiftEstimator
 from shift_core.names import look_up, unknown_name
 from shift_core.numerics import soft_clip
 from shift_core.storage.schema import storable
-from shift_core.validation.calibration import Spread
-from shift_core.validation.plan import NEVER, assign_folds, validation_scheme
+from shift_core.validation.noise import NoiseModel
+from shift_core.validation.plan import SplitPlan
 
 USES = ("source", "target", "pooled", "residual")
-FOLDS = 5
-MAX_CHECKED_ROWS = 4096
-MAX_ROWS_FOR_CHECKS = 20_000
 MAX_TREE_BANDS = 48
-TARGET_ROW_WEIGHT = 4.0
+TARGET_WEIGHT_IN_FOREST = 4.0
+CLIP = 5.0
 
 
 @storable("blend.baseline")
 class PlainRegressor(ShiftEstimator):
-    """`learner` is "ridge", "trees" or "forest", and `use` says which labels it sees.
+    """`learner` is "ridge", "trees", "forest" or a scikit-learn regressor, and `use` says which labels it sees.
 
-    "pooled" sees all, with a flag for the target. "residual" learns the source and then its own
-    errors on the target. With labels from one side only, all four uses are the same.
+    "pooled" sees all, with a flag for the target. "residual" learns the source, and a small GP then corrects it on
+    the target. With labels from one side only, all four uses are the same.
     """
 
+    base_: Predictor | None
+    top_: Predictor | None
+
     def __init__(
-        self, learner: str = "ridge", use: str = "pooled", *, target_domain: Any = None, random_state: Any = None
+        self, learner: Any = "ridge", use: str = "pooled", *, target_domain: Any = None, random_state: Any = None
     ) -> None:
         self.learner = learner
         self.use = use
         self.target_domain = target_domain
         self.random_state = random_state
 
-    def _fit(self, rows: Rows, rng: np.random.Generator) -> HeldOut:
+    def _fit(self, rows: Rows, plan: SplitPlan, rng: np.random.Generator) -> Prediction:
         if self.use not in USES:
             raise unknown_name("use", self.use, USES)
-        self.columns_ = None if self.learner == "ridge" else thinned_features(rows.x, self.encoder_, MAX_TREE_BANDS)
-        rows, seed = rows._replace(x=self._features(rows.x)), int(rng.integers(2**31))
+        has_trees = self.learner in ("trees", "forest")
+        self.columns_ = thinned_features(rows.x, self.encoder_, MAX_TREE_BANDS) if has_trees else None
+        self.pixels_, self.clip_ = Pooled(8 if has_trees else 16), CLIP
+        self.timeline_, self.seed_ = Timeline.find(rows), int(rng.integers(2**31))
+        return super()._fit(rows, plan, rng)
+
+    def _refit(self, rows: Rows, plan: SplitPlan, rng: np.random.Generator, retune: bool = False) -> Prediction:
+        self.noise_ = NoiseModel.fit(rows.y[:0], rows.y[:0])
+        mean = super()._refit(rows, plan, rng).mean
+        self.noise_ = NoiseModel.fit(rows.y[plan.checked], mean)
+        return Prediction(mean, self.noise_.std(mean))
+
+    def _settle(self, rows: Rows, rng: np.random.Generator) -> None:
+        source = rows.settled if rows.settled.any() else rows.trainable & ~rows.in_target
+        self.flag_, self.base_ = 0.0, None
+        if self.timeline_:
+            self.timeline_ = self.timeline_.after(rows)
+        if source.any() and (self.use in ("source", "residual") or not (rows.trainable & rows.in_target).any()):
+            self.base_ = self._learn(self._learner, rows, source)
+
+    def _condition(self, rows: Rows, rng: np.random.Generator) -> None:
         source, target = rows.trainable & ~rows.in_target, rows.trainable & rows.in_target
-        use = self.use if source.any() and target.any() else "pooled"
-        self.flag_ = float(use == "pooled" and source.any() and target.any()) / max(
-            rows.in_target[rows.trainable].std(), 1e-3
-        )
-        self.base_ = self._learn(None, rows, source, seed) if use in ("source", "residual") else None
-        learned = {"source": np.zeros_like(source), "pooled": rows.trainable}.get(use, target)
-        self.top_ = self._learn(self.base_, rows, learned, seed)
-
-        if rows.validation.any():
-            checked = np.flatnonzero(rows.validation)
-            mean = self._apply(self.base_, self.top_, rows.x[checked], rows.domain[checked])
+        if not rows.settled.any() or (self.base_ is None and not target.any()):
+            self._settle(rows, rng)
+        if self.base_ is not None and (self.use == "source" or not target.any()):
+            self.top_ = None
+        elif self.base_ is not None and self.use == "residual":
+            self.top_ = self._learn(Correction.learn, rows, target)
         else:
-            checked, mean = self._cross_validate(rows, learned, seed, rng)
-        self.spread_ = Spread.fit(rows.y[checked], mean)
-        return HeldOut(checked, mean, self.spread_.std(mean))
+            pools = self.use == "pooled" and source.any()
+            self.base_, self.flag_ = None, 1 / max(rows.in_target[rows.trainable].std(), 1e-3) if pools else 0.0
+            if self.learner == "forest":
+                rows = rows._replace(weight=rows.weight * np.where(target, TARGET_WEIGHT_IN_FOREST, 1))
+            self.top_ = self._learn(self._learner, rows, rows.trainable if pools else target)
 
-    def _cross_validate(
-        self, rows: Rows, learned: np.ndarray, seed: int, rng: np.random.Generator
-    ) -> tuple[np.ndarray, np.ndarray]:
-        scheme = validation_scheme(rows)
-        if scheme != "target labels" and (self.base_ is not None or not np.array_equal(learned, rows.trainable)):
-            # One or two target labels cannot validate a model that depends on them.
-            return np.empty(0, int), rows.y[:0]
-        fold = assign_folds(rows, scheme, FOLDS, rng)
-        checked = nested_sample(fold != NEVER, MAX_CHECKED_ROWS)
-        sample = np.isin(np.arange(len(fold)), np.union1d(checked, nested_sample(learned, MAX_ROWS_FOR_CHECKS)))
-        mean = np.empty((len(checked), rows.y.shape[1]))
-        for number in np.unique(fold[checked]):
-            held = fold[checked] == number
-            top = self._learn(self.base_, rows, learned & sample & (fold != number), seed)
-            mean[held] = self._apply(self.base_, top, rows.x[checked[held]], rows.domain[checked[held]])
-        return checked, mean
+    @property
+    def _needs_settled_rows(self) -> bool:
+        return self.use == "pooled"
 
-    def _learn(self, base: Predictor | None, rows: Rows, mask: np.ndarray, seed: int) -> Predictor | None:
-        if not mask.any():
-            return None
-        x, offset = self._inputs(base, rows.x[mask], rows.domain[mask])
-        weight = np.where(rows.in_target[mask], TARGET_ROW_WEIGHT, 1.0)
-        return look_up("learner", self.learner, LEARNERS)(x, rows.y[mask] - offset, weight, seed)
+    @property
+    def _learner(self) -> Learner:
+        is_named = isinstance(self.learner, str)
+        return look_up("learner", self.learner, LEARNERS) if is_named else partial(Foreign.learn, self.learner)
 
-    def _inputs(self, base: Predictor | None, x: np.ndarray, domain: np.ndarray) -> tuple[np.ndarray, Any]:
-        """A correction also sees the prediction that it corrects."""
-        x = np.c_[x, self.flag_ * (domain == TARGET)]
-        if base is None:
+    def _learn(self, learner: Learner, rows: Rows, mask: np.ndarray) -> Predictor:
+        own = rows.take(np.flatnonzero(mask))
+        x, offset = self._inputs(own.x, own.domain)
+        return learner(own._replace(x=x, y=own.y - offset), self.seed_)
+
+    def _inputs(self, x: np.ndarray, domain: np.ndarray) -> tuple[np.ndarray, Any]:
+        """The features, and the source model's prediction if there is one, which a correction also sees."""
+        x = soft_clip(self.pixels_(x if self.columns_ is None else x[:, self.columns_]), self.clip_)
+        x = np.c_[x, *([self.timeline_(domain)] if self.timeline_ else []), self.flag_ * (domain == TARGET)]
+        if self.base_ is None:
             return x, 0.0
-        offset = base(x)
+        offset = self.base_(x)
         return np.c_[x, offset], offset
-
-    def _apply(self, base: Predictor | None, top: Predictor | None, x: np.ndarray, domain: np.ndarray) -> np.ndarray:
-        x, offset = self._inputs(base, x, domain)
-        if top is None:
-            return offset
-        return offset + top(x) * (1 if base is None else (domain == TARGET)[:, None])
 
     def _predict(self, x: np.ndarray, domain: np.ndarray) -> Prediction:
         mean = self._predict_mean(x, domain)
-        return Prediction(mean, self.spread_.std(mean))
+        return Prediction(mean, self.noise_.std(mean))
 
     def _predict_mean(self, x: np.ndarray, domain: np.ndarray) -> np.ndarray:
-        return self._apply(self.base_, self.top_, self._features(x), domain)
-
-    def _features(self, x: np.ndarray) -> np.ndarray:
-        return soft_clip(
-            Pooled(16 if self.learner == "ridge" else 8)(x if self.columns_ is None else x[:, self.columns_]), 5.0
-        )
+        x, offset = self._inputs(x, domain)
+        if self.top_ is None:
+            return offset
+        return offset + self.top_(x) * (1 if self.base_ is None else (domain == TARGET)[:, None])

@@ -1,147 +1,129 @@
-"""The refits behind a comparison."""
+"""The held-out predictions behind a comparison. The blend's own validation supplies most of them."""
 
-from collections import defaultdict
-from dataclasses import dataclass
+from copy import copy
 from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from tqdm.auto import tqdm
 
-from dino import DINORegressor
 from scr_dino.estimator import ShiftRegressor
-from shift_core.data.domains import Domains
-from shift_core.data.inputs import check_inputs
-from shift_core.data.labels import check_labels
-from shift_core.data.rows import Rows, sample_rows
-from shift_core.estimator import ShiftEstimator
-from shift_core.validation.plan import Scheme, assign_folds, splits, validation_scheme
+from shift_core.data.rows import Prediction, Rows
+from shift_core.estimator import Validation
+from shift_core.network_estimator import NetworkEstimator
+from shift_core.validation.calibration import Calibration
+from shift_core.validation.plan import Fold, SplitPlan
 
 BLEND, TARGET_ONLY, SOURCE_ONLY, CONSTANT = "blend", "target only", "source only", "constant"
 COVERAGE = 0.9
 MIN_LABELS = 6
-MANY_LABELS = 200
-MAX_SCORED_ROWS_PER_FOLD = 2000
-CURVE_LABELS, CURVE_REPEATS, CURVE_SOURCE_ROWS = (5, 10, 30, 100, 300), 3, 2000
+CURVE_LABELS, CURVE_FOLDS = (5, 15, 50, 150), 3
 # The blend's own candidates when it sees one side only.
 ONE_SIDED = ("dino", "ridge_pooled", "trees_pooled", "forest_pooled")
 
 
-@dataclass(frozen=True)
-class Study:
-    """`rows` holds the labels in the user's units, and positions in place of inputs."""
-
-    x: Any
-    rows: Rows
-    domains: Domains
-    label_names: list[str]
-    scheme: Scheme
-    seed: int
-
-    @classmethod
-    def prepare(cls, X: Any, y: Any, sample_domain: Any, target_domain: Any, seed: int) -> "Study":
-        x = check_inputs(X)
-        labels = check_labels(y, len(x)).reshape(len(x), -1)
-        domains = Domains.fit(sample_domain, target_domain, len(x))
-        rows = Rows(np.arange(len(x)), labels, domains.encode(sample_domain, len(x)), np.zeros(len(x), bool))
-        if rows.labelled.sum() < MIN_LABELS:
-            raise ValueError(
-                f"A comparison needs at least {MIN_LABELS} labelled rows; there are {rows.labelled.sum()}."
-            )
-        if (
-            np.sum(rows.labelled & rows.in_target) < MIN_LABELS
-            and np.sum(rows.labelled & ~rows.in_target) >= MIN_LABELS
-        ):
-            labels[rows.in_target] = np.nan
-        names = pd.DataFrame(y).columns if isinstance(y, pd.Series | pd.DataFrame) else range(labels.shape[1])
-        label_names = [name if isinstance(name, str) else f"output {name}" for name in names]
-        return cls(x, rows, domains, label_names, validation_scheme(rows), seed)
-
-    @property
-    def adapts(self) -> bool:
-        return self.scheme == "target labels" and bool((self.rows.labelled & ~self.rows.in_target).any())
-
-    def inputs(self, positions: np.ndarray) -> Any:
-        return self.x.iloc[positions] if isinstance(self.x, pd.DataFrame) else self.x[positions]
-
-    def fit(self, model: ShiftEstimator, positions: np.ndarray) -> Any:
-        own = self.rows.take(positions)
-        return model.set_params(random_state=self.seed).fit(self.inputs(positions), own.y, own.domain)
-
-
 class Trials(NamedTuple):
-    """Held-out rows with their labels, and each method's predictions and, for some, interval bounds."""
+    """One output's held-out labels in the user's units, with each method's predictions and some methods' bounds."""
 
-    rows: np.ndarray
-    fold: np.ndarray
+    plan: SplitPlan
     y: np.ndarray
     predictions: dict[str, np.ndarray]
     intervals: dict[str, np.ndarray]
 
 
-def cross_validate(study: Study, rng: np.random.Generator, progress: bool) -> Trials:
-    rows = study.rows
-    few_labels = study.scheme == "target labels" and np.sum(rows.labelled & rows.in_target) < MANY_LABELS
-    fold = assign_folds(rows, study.scheme, 5 if few_labels else 3, rng)
-    if study.scheme != "domains":
-        fold = _with_duplicates_together(study, fold)
-    predictions: dict[str, list[np.ndarray]] = defaultdict(list)
-    intervals: dict[str, list[np.ndarray]] = defaultdict(list)
-    scored: list[np.ndarray] = []
-    source_only = None
-    for kept, left_out in tqdm(list(splits(fold)), "folds", leave=False, disable=not progress):
-        held = np.sort(rng.permutation(left_out)[:MAX_SCORED_ROWS_PER_FOLD])
-        scored.append(held)
-        x, in_target = study.inputs(held), rows.in_target[kept]
-        models = {BLEND: study.fit(ShiftRegressor(progress=progress), kept)}
-        if study.adapts:
-            source_only = source_only or study.fit(ShiftRegressor(candidates=ONE_SIDED), kept[~in_target])
-            models |= {
-                TARGET_ONLY: study.fit(ShiftRegressor(candidates=ONE_SIDED), kept[in_target]),
-                SOURCE_ONLY: source_only,
-            }
-        for name, model in models.items():
-            predictions[name].append(model.predict(x))
-            intervals[name].append(np.stack(model.predict_interval(x, COVERAGE), axis=-1))
-        for name, predicted in models[BLEND].predict_each(x).items():
-            predictions[name].append(predicted)
-        known = rows.y[kept[in_target] if study.scheme == "target labels" else kept]
-        predictions[CONSTANT].append(np.tile(np.nanmean(known, axis=0), (len(held), 1)))
-
-    def joined(parts: dict[str, list[np.ndarray]]) -> dict[str, np.ndarray]:
-        return {name: np.concatenate(own) for name, own in parts.items() if len(own) == len(scored)}
-
-    held = np.concatenate(scored)
-    return Trials(held, fold[held], rows.y[held], joined(predictions), joined(intervals))
+def can_judge_transfer(rows: Rows, plan: SplitPlan) -> bool:
+    sources = len(np.unique(rows.group[rows.trainable & ~rows.in_target]))
+    return plan.scheme == "target labels" and min(plan.independent_labels, sources) >= MIN_LABELS
 
 
-def _with_duplicates_together(study: Study, fold: np.ndarray) -> np.ndarray:
-    """A row whose exact copy is in training would flatter any method that memorises."""
-    if study.x.ndim > 2:
-        return fold
-    parts = study.x, np.c_[study.rows.y, study.rows.domain]
-    keys = [pd.util.hash_pandas_object(pd.DataFrame(part), index=False).to_numpy() for part in parts]
-    together = pd.Series(fold).groupby(keys).transform("first").to_numpy()
-    # A table of little but copies would be left with too few folds.
-    return together if len(np.unique(together)) == len(np.unique(fold)) else fold
+def run_trials(
+    model: ShiftRegressor, validation: Validation, seconds: float | None, rng: np.random.Generator
+) -> list[Trials]:
+    """For each output of a model that has just been fitted. `seconds` limits the candidates of its rivals."""
+    rows, plan, held_out = validation
+    full = {BLEND: held_out}
+    means = {name: own.mean for name, own in model._held_out.items()}
+    if can_judge_transfer(rows, plan):
+        full[TARGET_ONLY] = _rival(model, seconds)._fit(_only(rows, rows.in_target), plan, rng)
+        means[SOURCE_ONLY] = _source_only(model, rows, plan, seconds, rng)
+    means[CONSTANT] = plan.gather(plan.folds, [_constant(rows, plan, fold) for fold in plan.folds])
+    means = {name: own.mean for name, own in full.items()} | means
+
+    judged, restore = ~np.isnan(held_out.mean[:, 0]), model.scaler_.to_units
+    plan = plan.restricted(judged)
+    full = {name: Prediction(*(part[judged] for part in own)) for name, own in full.items()}
+    intervals = {name: restore(_intervals(plan, own, model._bounds)) for name, own in full.items()}
+    y = rows.y[plan.checked] * model.scaler_.scale + model.scaler_.centre
+    return [
+        Trials(
+            plan,
+            y[:, output],
+            {name: restore(own[judged])[:, output] for name, own in means.items()},
+            {name: own[..., output] for name, own in intervals.items()},
+        )
+        for output in range(y.shape[1])
+    ]
 
 
-def learning_curve(study: Study, trials: Trials, rng: np.random.Generator, progress: bool) -> pd.DataFrame | None:
-    """DINO's RMSE with and without the source, for growing numbers of target labels."""
-    if not study.adapts:
+def learning_curve(model: ShiftRegressor, validation: Validation, rng: np.random.Generator) -> pd.DataFrame | None:
+    """The GP's RMSE with and without the source, for growing numbers of target labels."""
+    rows, plan, _ = validation
+    if "dino" not in model.parts_ or not can_judge_transfer(rows, plan):
         return None
-    rows = study.rows
-    source = sample_rows(rng, rows.labelled & ~rows.in_target, CURVE_SOURCE_ROWS)
-    tests = [trials.rows[trials.fold == number] for number in range(CURVE_REPEATS)]
-    pools = [rng.permutation(np.setdiff1d(np.flatnonzero(rows.labelled & rows.in_target), test)) for test in tests]
-    most = min(CURVE_LABELS[-1], *map(len, pools))
-    counts = [*(count for count in CURVE_LABELS if count < 0.8 * most), most]
+    folds, target = plan.folds[:CURVE_FOLDS], rows.trainable & rows.in_target
+    pools = [rng.permutation(np.flatnonzero(target & ~fold.hidden)) for fold in folds]
+    most = min(2 * CURVE_LABELS[-1], *map(len, pools))
     points = []
-    for count, (test, pool) in tqdm(
-        list(product(counts, zip(tests, pools, strict=True))), "label counts", leave=False, disable=not progress
+    for count, (fold, pool) in product(
+        [*(own for own in CURVE_LABELS if own < 0.7 * most), most], zip(folds, pools, strict=True)
     ):
-        for name, seen in (("with the source", np.r_[source, pool[:count]]), (TARGET_ONLY, pool[:count])):
-            errors = study.fit(DINORegressor(), seen).predict(study.inputs(test)) - rows.y[test]
-            points.append((count, name, np.mean(errors**2)))
+        seen = np.isin(np.arange(len(target)), pool[:count])
+        both = rows.with_labels(seen | (~rows.in_target & ~fold.hidden))
+        for name, own in (("with the source", both), (TARGET_ONLY, _only(rows, seen))):
+            gp = copy(model.parts_["dino"])
+            if not own.settled.any():
+                gp._tune(own, rng)
+            gp._condition(own, rng)
+            errors = gp._predict_mean(rows.x[fold.test], rows.domain[fold.test]) - rows.y[fold.test]
+            points.append((count, name, np.mean((errors * model.scaler_.scale) ** 2)))
     return pd.DataFrame(points, columns=["labels", "method", "error"]).pivot_table("error", "labels", "method") ** 0.5
+
+
+def _rival(model: ShiftRegressor, seconds: float | None) -> Any:
+    return model._as_part(ShiftRegressor(candidates=model.candidates or ONE_SIDED, time_budget=seconds))
+
+
+def _only(rows: Rows, visible: np.ndarray) -> Rows:
+    return rows.with_labels(visible)._replace(settled=np.zeros_like(visible))
+
+
+def _source_only(
+    model: ShiftRegressor, rows: Rows, plan: SplitPlan, seconds: float | None, rng: np.random.Generator
+) -> np.ndarray:
+    """The candidates as they were before any target label, at their prior weights."""
+    parts = {name: part for name, part in model.parts_.items() if not isinstance(part, NetworkEstimator)}
+    weights = np.array([model.blend_weights_[name].source for name in parts])
+    if not rows.settled.any() or not weights.any():
+        return _rival(model, seconds)._fit(_only(rows, ~rows.in_target), plan, rng).mean
+    means = []
+    for part in map(copy, parts.values()):
+        part._condition(rows.with_labels(rows.settled), rng)
+        means.append(part._predict_mean(rows.x[plan.checked], rows.domain[plan.checked]))
+    return np.average(means, axis=0, weights=weights)
+
+
+def _constant(rows: Rows, plan: SplitPlan, fold: Fold) -> np.ndarray:
+    seen = rows.trainable & ~fold.hidden & (rows.in_target | (plan.scheme != "target labels"))
+    return np.tile(np.average(rows.y[seen], axis=0, weights=rows.weight[seen]), (len(fold.test), 1))
+
+
+def _intervals(plan: SplitPlan, held_out: Prediction, bounds: np.ndarray) -> np.ndarray:
+    """`(2, rows, outputs)`, with each fold calibrated on the others."""
+    y, levels = plan.rows.y[plan.checked], np.array([1 - COVERAGE, 1 + COVERAGE]) / 2
+    intervals = np.empty((2, *y.shape))
+    for own in (plan.fold_number == number for number in range(len(plan.folds))):
+        others = Prediction(*(part[~own] for part in held_out))
+        calibration = Calibration.fit(y[~own], others, plan.evidence[~own], plan.cluster[~own], bounds)
+        prediction = Prediction(np.clip(held_out.mean[own], *bounds), calibration.scale * held_out.std[own])
+        intervals[:, own] = calibration.quantiles(prediction, levels, bounds)
+    return intervals

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shift_core.names import unknown_name
+from shift_core.names import plain_name, unknown_name
 from shift_core.storage.schema import storable
 
 TARGET = -1
@@ -25,13 +25,27 @@ class Domains:
     def fit(cls, sample_domain: Any, target_domain: Any, rows: int) -> "Domains":
         if sample_domain is None:
             if target_domain is not None:
-                warnings.warn(f"target_domain={target_domain!r} has no effect without sample_domain.", stacklevel=3)
+                warnings.warn(f"target_domain={target_domain!r} has no effect without sample_domain.", stacklevel=4)
             return cls([], [])
-        _, labels = _factorise(sample_domain, rows)
+        spellings: dict[Any, Any] = {}
+        for label in _factorise(sample_domain, rows)[1]:
+            spellings.setdefault(_key(label), label.strip() if isinstance(label, str) else label)
+        labels = list(spellings.values())
+        if sum(isinstance(label, float) and not label.is_integer() for label in labels) > max(3, rows // 10):
+            raise ValueError(
+                f"sample_domain has {len(labels)} different values, most of them fractions. "
+                "If these are weights, pass them by name: fit(X, y, sample_weight=...)."
+            )
         if target_domain is None:
             targets = [label for label in labels if _is_negative(label)]
-        elif _plain(target_domain) in labels:
-            targets = [_plain(target_domain)]
+            if len(targets) > 1 or min(targets, default=0) < -len(labels):
+                warnings.warn(
+                    f"Negative labels mark the target, so domains {targets} are all taken as the target. "
+                    "If they are measured values, name the target with target_domain, or pass them as text.",
+                    stacklevel=4,
+                )
+        elif _key(_plain(target_domain)) in spellings:
+            targets = [spellings[_key(_plain(target_domain))]]
         else:
             raise unknown_name("target domain", target_domain, labels)
         return cls([label for label in labels if label not in targets], targets)
@@ -43,10 +57,15 @@ class Domains:
             return np.full(rows, unnamed)
         positions, labels = _factorise(sample_domain, rows)
         codes = {label: code for code, label in enumerate(self.sources)} | dict.fromkeys(self.targets, TARGET)
+        alike = {_key(label): code for label, code in codes.items()}
         for label in labels:
-            if label not in codes and self.targets and not _is_negative(label):
+            if _key(label) not in alike and self.targets and not _is_negative(label):
                 raise unknown_name("domain", label, codes)
-        return np.array([codes.get(label, unnamed) for label in labels])[positions]
+        return np.array([codes.get(label, alike.get(_key(label), unnamed)) for label in labels])[positions]
+
+    def with_target(self) -> "Domains":
+        """Once rows of an unseen domain arrive, it is the target."""
+        return self if self.targets else Domains(self.sources, [TARGET])
 
 
 def _factorise(sample_domain: Any, rows: int) -> tuple[np.ndarray, list[Any]]:
@@ -67,6 +86,11 @@ def _plain(label: Any) -> Any:
         return str(pd.Timestamp(label))
     label = label.item() if isinstance(label, np.generic) else label
     return label if isinstance(label, bool | int | float | str) else str(label)
+
+
+def _key(label: Any) -> Any:
+    """Names that differ only in letter case or spacing mean one domain."""
+    return plain_name(label) if isinstance(label, str) else label
 
 
 def _is_negative(label: Any) -> bool:

@@ -13,13 +13,37 @@ def is_labelled(y: np.ndarray) -> np.ndarray:
     return ~np.isnan(y if y.ndim == 1 else y[:, 0])
 
 
+@storable("rows")
 class Rows(NamedTuple):
-    """Inputs, labels `(n, outputs)` with NaN where unknown, domain codes, and which rows only validate."""
+    """Every field has one entry per row.
+
+    Attributes:
+        x: Encoded inputs.
+        y: Scaled labels `(n, outputs)`, NaN where unknown or hidden.
+        domain: Domain codes.
+        validation: The rows that select and calibrate, but never train.
+        group: Rows that depend on each other have the same code.
+        time: A row's place in time, or NaN.
+        weight: Sample weights, 1 on average.
+        settled: Source rows that no fold hides, so that what is learned from them serves every fold and update.
+    """
 
     x: np.ndarray
     y: np.ndarray
     domain: np.ndarray
     validation: np.ndarray
+    group: np.ndarray
+    time: np.ndarray
+    weight: np.ndarray
+    settled: np.ndarray
+
+    @classmethod
+    def of(cls, x: np.ndarray, y: np.ndarray, domain: np.ndarray, validation: np.ndarray | None = None) -> "Rows":
+        """Independent rows of equal weight."""
+        none, ones = np.zeros(len(y), bool), np.ones(len(y))
+        return cls(
+            x, y, domain, none if validation is None else validation, np.arange(len(y)), np.nan * ones, ones, none
+        )
 
     @property
     def labelled(self) -> np.ndarray:
@@ -36,20 +60,18 @@ class Rows(NamedTuple):
     def take(self, index: np.ndarray) -> "Rows":
         return Rows(*(field[index] for field in self))
 
+    def with_labels(self, visible: np.ndarray) -> "Rows":
+        """The same rows, with only the labels in this mask."""
+        return self._replace(y=np.where(visible[:, None], self.y, np.nan))
 
-@storable("prediction")
+    def followed_by(self, new: "Rows") -> "Rows":
+        new = new._replace(group=new.group + self.group.max() + 1)
+        return Rows(*map(np.concatenate, zip(self, new, strict=True)))
+
+
 class Prediction(NamedTuple):
     """Mean and standard deviation of a new observation, each `(n, outputs)`."""
 
-    mean: np.ndarray
-    std: np.ndarray
-
-
-@storable("held_out")
-class HeldOut(NamedTuple):
-    """Predictions for the training rows at `rows`, each made without that row's label."""
-
-    rows: np.ndarray
     mean: np.ndarray
     std: np.ndarray
 
@@ -78,3 +100,9 @@ def positions_in(rows: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """Where each of `wanted` stands in `rows`, which need not be sorted."""
     order = np.argsort(rows)
     return order[np.searchsorted(rows, wanted, sorter=order)]
+
+
+def group_sizes(group: np.ndarray) -> np.ndarray:
+    """For each row, the number of rows in its group."""
+    _, code, sizes = np.unique(group, return_inverse=True, return_counts=True)
+    return sizes[code]

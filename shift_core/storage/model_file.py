@@ -85,6 +85,7 @@ class _Writer:
 
     def __init__(self, arguments: Mapping[str, Any]) -> None:
         self.arrays: dict[str, np.ndarray] = {}
+        self._array_names: dict[int, tuple[str, Any]] = {}
         self._argument_names = {id(value): name for name, value in arguments.items()}
 
     def describe(self, value: Any) -> Any:
@@ -97,7 +98,8 @@ class _Writer:
         if isinstance(value, np.ndarray | jax.Array):
             if value.dtype == object:
                 return {"strings": value.tolist()}
-            name = str(len(self.arrays))
+            # An array that several records share is stored once.
+            name = self._array_names.setdefault(id(value), (str(len(self.arrays)), value))[0]
             self.arrays[name] = np.asarray(value, order="C")
             return {"array": name}
         if type(value) in KINDS:

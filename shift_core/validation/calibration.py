@@ -1,81 +1,97 @@
-"""Calibrating intervals on residuals that the model did not see."""
+"""The one calibrator: from held-out errors to a predictive distribution."""
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import optimize, special
+from scipy import special
 
-from shift_core.data.rows import HeldOut
-from shift_core.numerics import reciprocal
+from shift_core.data.rows import Prediction
 from shift_core.storage.schema import storable
 
-MIN_CONFORMAL_SCORES = 100
-# The model's own standard deviation counts as this many residuals.
-PRIOR_SCORES = 2
+# The model's own standard deviation counts as this many labels, and the bell shape of its errors as this many.
+PRIOR_LABELS, PRIOR_SHAPE_LABELS = 2, 40
+# Near a bound, errors lean away from it about as a gamma distribution's do.
+SKEW, MAX_SKEW = 0.6, 0.8
+# An error counts for no more than this many times the one that most errors stay under.
+MAX_ERROR_RATIO, BULK = 4.0, 0.85
+_GRID = np.linspace(-5, 5, 201)
 
 
 @storable("calibration")
 @dataclass(frozen=True)
 class Calibration:
-    """Held-out absolute residuals in units of the predicted standard deviation, sorted per output."""
+    """`scale` turns a model's standard deviation into a true one.
 
-    scores: np.ndarray
-
-    @classmethod
-    def fit(cls, y: np.ndarray, held_out: HeldOut) -> "Calibration":
-        return cls(np.sort(np.abs(y[held_out.rows] - held_out.mean) / np.maximum(held_out.std, 1e-300), axis=0))
-
-    def multiplier(self, coverage: float) -> np.ndarray:
-        """The half-width in standard deviations: a conformal quantile, or Student's t for few scores."""
-        if not 0 < coverage < 1:
-            raise ValueError(f"coverage must lie between 0 and 1, like 0.9; got {coverage}.")
-        count = len(self.scores)
-        rank = int(np.ceil((count + 1) * coverage))
-        if count >= MIN_CONFORMAL_SCORES and rank <= count:
-            return self.scores[rank - 1]
-        freedom = count + PRIOR_SCORES
-        scale = np.sqrt((np.sum(self.scores**2, axis=0) + PRIOR_SCORES) / freedom)
-        student = special.stdtrit(freedom, (1 + coverage) / 2) * scale
-        return np.maximum(student, self.scores[-1]) if 0 < count < rank else student
-
-
-@storable("noise_model")
-@dataclass(frozen=True)
-class Spread:
-    """A standard deviation for models that have none of their own.
-
-    The variance is a constant plus a term in the prediction's height above the lowest label, because
-    errors often grow with the quantity, plus any disagreement within an ensemble.
+    `errors[i]` is the quantile, in true standard deviations, at the level where a standard normal is `grid[i]`.
+    `skew` bends those quantiles away from a bound, the more the closer a prediction is to it.
     """
 
-    weights: np.ndarray
-    lowest: np.ndarray
+    scale: np.ndarray
+    grid: np.ndarray
+    errors: np.ndarray
+    skew: float
+    max_skew: float
 
     @classmethod
-    def fit(cls, y: np.ndarray, mean: np.ndarray) -> "Spread":
-        """Maximise the likelihood of held-out residuals, under a weak prior."""
-        if not len(y):
-            return cls(np.tile([1.0, 0.0], (y.shape[1], 1)), np.zeros(y.shape[1]))
-        lowest = y.min(axis=0)
-        parts = _variance_parts(mean, lowest)
-        return cls(np.array([_fit_parts(parts[:, k], (y - mean)[:, k] ** 2) for k in range(y.shape[1])]), lowest)
+    def fit(
+        cls, y: np.ndarray, held_out: Prediction, evidence: np.ndarray, cluster: np.ndarray, bounds: np.ndarray
+    ) -> "Calibration":
+        """Student's t for few independent errors, moving to their own quantiles as there are more.
 
-    def std(self, mean: np.ndarray, disagreement: np.ndarray | float = 0.0) -> np.ndarray:
-        return np.sqrt(np.sum(_variance_parts(mean, self.lowest) * self.weights, axis=-1) + disagreement)
+        Args:
+            y: The held-out labels `(rows, outputs)`.
+            held_out: Their predictions.
+            evidence: How many independent labels each row is worth.
+            cluster: Rows whose errors go together, such as those of one domain, have the same code.
+            bounds: Each output's lowest and highest possible value.
+        """
+        totals = np.bincount(np.unique(cluster, return_inverse=True)[1], evidence)
+        count = totals.sum() ** 2 / np.sum(totals**2) if len(y) else 0.0
+        std = np.maximum(held_out.std, 1e-300)
+        errors = (y - np.clip(held_out.mean, *bounds)) / std
+        scale = _scale(errors, evidence)
+        straight = _straighten(errors / scale, _lean(held_out.mean, scale * std, bounds, SKEW, MAX_SKEW))
+        student = special.stdtrit(count + PRIOR_LABELS, special.ndtr(_GRID))[:, None] * _scale(straight, evidence)
+        if len(y):
+            own = np.column_stack(
+                [_quantiles(*pair, evidence, count) for pair in zip(straight.T, student.T, strict=True)]
+            )
+            student += count / (count + PRIOR_SHAPE_LABELS) * (own - student)
+        return cls(scale, _GRID, student, SKEW, MAX_SKEW)
+
+    def quantiles(self, prediction: Prediction, levels: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+        """`(levels, rows, outputs)`, given the mean and the true standard deviation."""
+        errors = np.column_stack([np.interp(special.ndtri(levels), self.grid, own) for own in self.errors.T])[:, None]
+        lean = _lean(*prediction, bounds, self.skew, self.max_skew)
+        centred = errors - lean / 2
+        return prediction.mean + prediction.std * centred * special.exprel(np.minimum(lean * centred, 50))
 
 
-def _variance_parts(mean: np.ndarray, lowest: np.ndarray) -> np.ndarray:
-    return np.stack([np.ones_like(mean), np.maximum(mean - lowest, 0) ** 2], axis=-1)
+def _lean(mean: np.ndarray, std: np.ndarray, bounds: np.ndarray, skew: float, most: float) -> np.ndarray:
+    """The spread of the logarithm in a shifted log-normal distribution; negative where the upper bound is nearer."""
+    below, above = (
+        np.minimum(skew * std / np.maximum(room, 1e-100), most) for room in (mean - bounds[0], bounds[1] - mean)
+    )
+    return below - above
 
 
-def _fit_parts(parts: np.ndarray, squared_residuals: np.ndarray) -> np.ndarray:
-    typical = max(squared_residuals.mean(), 1e-24)
-    unit = reciprocal(parts.mean(axis=0), 1e-24)
-    start = np.log([0.8, 0.2])
+def _straighten(errors: np.ndarray, lean: np.ndarray) -> np.ndarray:
+    """Undo what `Calibration.quantiles` does."""
+    bent = np.log1p(np.maximum(lean * errors, -0.99))
+    return np.divide(bent, lean, out=errors.copy(), where=np.abs(lean) > 1e-9) + lean / 2
 
-    def cost(log_share: np.ndarray) -> float:
-        variance = (parts * unit) @ np.exp(log_share)
-        return np.sum(squared_residuals / typical / variance + np.log(variance)) + np.sum((log_share - start) ** 2)
 
-    fitted = optimize.minimize(cost, start, bounds=[(-3.0, 2.0)] * 2)
-    return typical * unit * np.exp(fitted.x)
+def _scale(errors: np.ndarray, evidence: np.ndarray) -> np.ndarray:
+    if not len(errors):
+        return np.ones(errors.shape[1])
+    size = np.minimum(np.abs(errors), MAX_ERROR_RATIO * np.quantile(np.abs(errors), BULK, axis=0, method="nearest"))
+    return np.sqrt((evidence @ size**2 + PRIOR_LABELS) / (evidence.sum() + PRIOR_LABELS))
+
+
+def _quantiles(errors: np.ndarray, student: np.ndarray, evidence: np.ndarray, count: float) -> np.ndarray:
+    """At the levels that a new error falls under, as in conformal prediction; past the extremes, Student's tails."""
+    order = np.argsort(errors)
+    middle = (np.cumsum(evidence[order]) - evidence[order] / 2) / evidence.sum()
+    seen = special.ndtri((count * middle + 0.5) / (count + 1))
+    inside = np.clip(_GRID, seen[0], seen[-1])
+    return np.interp(inside, seen, errors[order]) + student - np.interp(inside, _GRID, student)

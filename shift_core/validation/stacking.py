@@ -1,22 +1,25 @@
-"""Weights for blending several predictors."""
+"""The one stacker: weights for blending several predictors, from their held-out errors."""
 
 from collections.abc import Iterable
 from typing import NamedTuple, TypeVar
 
 import numpy as np
-from scipy.optimize import nnls
+from scipy.special import softmax
 
 from shift_core.data.domains import TARGET
 from shift_core.data.rows import Prediction
 from shift_core.storage.schema import storable
 
-RESAMPLES = 100
+DRAWS = 2048
+# The Dirichlet prior's total, and how much of a label one held-out label counts for, since errors are not Gaussian.
+CONCENTRATION, LEARNING_RATE = 4.0, 0.5
+MIN_WEIGHT = 0.03
 T = TypeVar("T")
 
 
 @storable("blend_weight")
-class Weights(NamedTuple):
-    """A predictor's share for target rows, and for source rows, where a target-only one has none."""
+class BlendWeight(NamedTuple):
+    """A predictor's weight for target rows, and for source rows, where a target-only one has none."""
 
     target: float = 1.0
     source: float = 1.0
@@ -25,7 +28,7 @@ class Weights(NamedTuple):
         return np.where(domain == TARGET, self.target, self.source)[:, None]
 
 
-def with_say(parts: Iterable[tuple[T, Weights]], domain: np.ndarray) -> list[tuple[T, np.ndarray]]:
+def contributing(parts: Iterable[tuple[T, BlendWeight]], domain: np.ndarray) -> list[tuple[T, np.ndarray]]:
     """The parts that count for any of these rows, each with its weights `(rows, 1)`."""
     return [(part, own) for part, weights in parts if (own := weights.of(domain)).any()]
 
@@ -37,41 +40,31 @@ def blend(parts: list[tuple[Prediction, np.ndarray]]) -> Prediction:
     return Prediction(mean, np.sqrt(variance))
 
 
-def discounted_by_error(prior: np.ndarray, residuals: np.ndarray, power: float) -> np.ndarray:
-    """Prior weights divided by a power of each predictor's squared error, so that a clearly poor one keeps little."""
-    squared = np.sum(residuals**2, axis=(0, 1))
-    weights = prior / (squared / squared.max() + 1e-12) ** power if squared.any() else prior
-    return weights / weights.sum()
+def stack(residuals: np.ndarray, evidence: np.ndarray, prior: np.ndarray) -> np.ndarray:
+    """The posterior mean of non-negative weights that sum to one.
 
-
-def steady_weights(
-    residuals: np.ndarray, rng: np.random.Generator, prior: np.ndarray | None = None, pull: float = 0.0
-) -> np.ndarray:
-    """Non-negative weights that sum to one and make the blended residuals small.
-
-    The best weights on a few rows jump about, so this averages them over Bayesian-bootstrap
-    reweightings of the rows.
+    The errors' size is integrated out, so what counts is the ratio of two blends' errors raised to the number of
+    labels. A few labels therefore move the weights only a little, however well one predictor happens to fit them.
 
     Args:
         residuals: Held-out residuals `(rows, outputs, predictors)`.
-        rng: Draws the reweightings.
-        prior: The weights to use with no evidence; equal by default.
-        pull: How many rows' worth of error a unit step away from `prior` costs.
+        evidence: How many independent labels each row is worth.
+        prior: The relative weights before any evidence.
     """
-    rows, _, count = residuals.shape
-    prior = np.full(count, 1 / count) if prior is None else prior
-    typical = np.mean((residuals @ prior) ** 2) if rows else 0.0
-    if not typical > 0:
+    prior = prior / prior.sum()
+    products = np.einsum("r,roi,roj->ij", evidence, residuals, residuals)
+    if not products.any():
         return prior
-    products = np.einsum("roi,roj->rij", residuals, residuals) / (typical * residuals.shape[1])
-    away = np.eye(count) - prior[:, None]
-    costs = np.tensordot(rng.exponential(size=(RESAMPLES, rows)), products, 1) + pull * away.T @ away
-    return np.mean([_minimise_on_simplex(cost / (rows + pull)) for cost in costs], axis=0)
-
-
-def _minimise_on_simplex(cost: np.ndarray) -> np.ndarray:
-    """wᵀCw is homogeneous, so a soft sum-to-one row and a rescaling give the constrained minimum."""
-    values, vectors = np.linalg.eigh(cost)
-    root = np.sqrt(np.maximum(values, 1e-9))[:, None] * vectors.T
-    weights, _ = nnls(np.vstack([root, np.ones(len(cost))]), np.r_[np.zeros(len(cost)), 1.0], maxiter=1000)
+    draws = np.random.default_rng(0).dirichlet(CONCENTRATION * prior, DRAWS)
+    errors = np.maximum(np.sum(draws @ products * draws, axis=1) / np.trace(products), 1e-300)
+    weights = softmax(-LEARNING_RATE * evidence.sum() / 2 * np.log(errors)) @ draws
+    weights[weights < min(MIN_WEIGHT, weights.max())] = 0
     return weights / weights.sum()
+
+
+def cross_stack(residuals: np.ndarray, evidence: np.ndarray, prior: np.ndarray, fold: np.ndarray) -> np.ndarray:
+    """Weights `(rows, predictors)` from the other folds alone, so that the blend's own errors are held out too."""
+    weights = np.empty((len(fold), len(prior)))
+    for held in (fold == number for number in np.unique(fold)):
+        weights[held] = stack(residuals[~held], evidence[~held], prior)
+    return weights

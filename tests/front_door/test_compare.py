@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.spatial.distance import cdist, pdist
+from scr_dino.comparison.shift import mmd_test
 
 from scr_dino.cli import main
 from scr_dino.comparison.scores import error_table, verdict
-from scr_dino.comparison.shift import mmd_test
 from scr_dino.comparison.trials import Trials
 from tests.problems import shifted
 
