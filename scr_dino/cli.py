@@ -10,6 +10,7 @@ from scr_dino.commands import COMMANDS
 _EXAMPLES = """examples:
   scr-dino fit sales.csv --label=price --domain=region --target_domain=south --model=price.model
   scr-dino fit old.csv new.csv --label=quality --model=m.model
+  scr-dino fit photos.csv --label=angle --images=path --model=m.model
   scr-dino predict m.model rows.csv --output=predictions.csv
   scr-dino compare old.csv new.csv --label=quality --report=report.html
   scr-dino suggest m.model unlabelled.csv --n=10
@@ -19,6 +20,8 @@ exit status: 0 done, 1 a problem with the files or data, 2 wrong arguments, 130 
 
 def main(arguments: list[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
+    if options.image_weights:
+        os.environ["SCR_DINO_IMAGE_WEIGHTS"] = options.image_weights
     try:
         options.run(options)
         sys.stdout.flush()

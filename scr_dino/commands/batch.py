@@ -12,7 +12,7 @@ import pandas as pd
 from scr_dino.commands.options import spelling_of
 from scr_dino.loading import load
 from scr_dino.writing import check_output, write_rows
-from shift_core.data.reading.problems import domain_labels
+from shift_core.data.reading.problems import domain_labels, with_paths
 from shift_core.data.reading.sheets import Sheet, read_sheet
 from shift_core.data.schema import Schema, Spelling
 from shift_core.data.schema.numbers import NumberFormat
@@ -77,6 +77,7 @@ def read_batch(options: Namespace, output: Path | None = None) -> Batch:
             f"{options.file} lacks columns that the model was fitted on: {some_of(error.names)}. "
             "Add or rename them, or fit again with --drop."
         ) from error
+    x = with_paths(x, sheet, [table.names[position] for position in table.images])
     return Batch(model, sheet, x, _row_domains(model, sheet), spelling, decimal)
 
 

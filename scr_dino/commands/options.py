@@ -16,6 +16,7 @@ def add_training_options(parser: ArgumentParser) -> None:
     parser.add_argument("--target_domain", metavar="NAME", help="the domain to predict for; by default an unseen one")
     parser.add_argument("--drop", default=[], help="columns to leave out", **several)
     parser.add_argument("--categories", default=[], help="columns of codes, to be read as text", **several)
+    parser.add_argument("--images", default=[], help="columns of image files, named relative to the table", **several)
     parser.add_argument("--seed", type=int, default=0, help="the random seed (0)")
     _add_reading_options(parser)
 
@@ -40,6 +41,9 @@ def spelling_of(options: Namespace) -> "Spelling":
 def _add_reading_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--missing", default=[], action="append", metavar="CODE,...", help="numbers or words that stand for a gap"
+    )
+    parser.add_argument(
+        "--image_weights", metavar="FOLDER", help="for photographs: a copy of the pretrained weights, or none"
     )
     group = parser.add_argument_group("needed only when a file is ambiguous")
     group.add_argument("--sheet", help="the sheet of a workbook")

@@ -26,6 +26,7 @@ def read_training_files(options: Namespace) -> Problem:
         options.categories,
         options.sheet,
         spelling_of(options),
+        images=options.images,
     )
     problem = read_problem(options.files, layout)
     summary = (

@@ -17,10 +17,15 @@ _ANSWERS = ("none", "-", "--", "–", "—")
 @storable("categories")
 @dataclass(frozen=True)
 class Categories:
-    """`levels` are words, with "" for a gap. With `ignores_zeros`, the codes 01 and 1 are the same."""
+    """`levels` are words, with "" for a gap. With `ignores_zeros`, the codes 01 and 1 are the same.
+
+    The column `is_open` if the flags leave out values that may yet tell something: rare categories, or free text.
+    """
 
     levels: list[str]
     ignores_zeros: bool
+    is_open: bool
+    is_free_text: bool
 
     @classmethod
     def fit(cls, column: pd.Series) -> "Categories":
@@ -33,10 +38,20 @@ class Categories:
         if len(spelled_gaps) == 1:
             counts = counts.rename({spelled_gaps[0]: ""})
         counts = counts.sort_index().sort_values(ascending=False, kind="stable")
-        return cls(counts.index[counts > 1][:MAX_CATEGORIES].tolist(), ignores_zeros)
+        repeated, single = counts.index[counts > 1], counts.index[counts == 1]
+        is_free_text = len(single) > counts.drop("", errors="ignore").sum() / 2 and _reads_as_text(single)
+        is_open = is_free_text or len(repeated) > MAX_CATEGORIES
+        return cls(repeated[:MAX_CATEGORIES].tolist(), ignores_zeros, is_open, is_free_text)
 
     def __len__(self) -> int:
         return len(self.levels)
+
+    def describe(self, is_scored: bool) -> str:
+        if is_scored:
+            return "free text, by its words" if self.is_free_text else "categories, each with its learned effect"
+        if not self.levels:
+            return f"not used, being text that {'tells nothing of the labels' if self.is_open else 'never repeats'}"
+        return f"categories, of which the {len(self)} commonest are used" if self.is_open else "categories"
 
     def words(self, column: pd.Series) -> pd.Series:
         """A word like NA or None is a gap, unless training showed it to be a category."""
@@ -47,6 +62,12 @@ class Categories:
     def codes(self, words: pd.Series) -> np.ndarray:
         """The position of each word's flag, or -1."""
         return pd.Index(self.levels, dtype="string").get_indexer(words)
+
+
+def _reads_as_text(words: pd.Index) -> bool:
+    """Phrases, names, formulas and sequences do. Serial numbers and hashes do not."""
+    sample = words[:: 1 + len(words) // 200]
+    return bool(np.mean(sample.str.fullmatch(r"\D{0,12}[\d\W_]*\d[a-z]?|[\da-f-]{8,}")) < 0.5)
 
 
 def _without_zeros(words: pd.Series) -> pd.Series:

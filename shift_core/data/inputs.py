@@ -10,6 +10,7 @@ from sklearn.utils import check_array
 
 from shift_core.data.tables import Table, TableEncoder, check_size
 from shift_core.numerics import reciprocal
+from shift_core.pretrained.weights import WeightsSetting
 from shift_core.storage.schema import storable
 from shift_core.training import devices
 
@@ -39,6 +40,11 @@ def check_inputs(X: Any) -> Table:
     return np.asarray(X)
 
 
+def check_usable(features: int) -> None:
+    if not features:
+        raise ValueError("X has no usable column: every one is text that never repeats and tells nothing, like an ID.")
+
+
 def _from_polars(column: Any) -> Any:
     return column.to_arrow().to_pandas()
 
@@ -55,7 +61,9 @@ class InputEncoder:
     gain: np.ndarray
 
     @classmethod
-    def fit(cls, X: Table, scaling: Scaling, fitted: np.ndarray | None = None) -> "InputEncoder":
+    def fit(
+        cls, X: Table, scaling: Scaling, fitted: np.ndarray | None = None, image_weights: WeightsSetting = "auto"
+    ) -> "InputEncoder":
         """Learn from the rows in the mask `fitted`, or from all."""
         if X.ndim == 2:
             check_size(*X.shape)
@@ -65,13 +73,13 @@ class InputEncoder:
             _check_finite(X)
             is_uint8 = bool(X.dtype == np.uint8)
             channels = X[positions[:: len(X) if is_uint8 else stride]].reshape(-1, X.shape[-1]).astype(float)
-            return cls(X.shape[1:], None, is_uint8, *_centre_and_gain(channels, "none" if is_uint8 else scaling))
-        table = TableEncoder.fit(X, scaling != "minmax", None if len(positions) == len(X) else positions)
+            centre, gain = _centre_and_gain(channels, "none" if is_uint8 else scaling)
+            return cls(X.shape[1:], None, is_uint8, centre, gain)
+        table = TableEncoder.fit(X, scaling != "minmax", None if len(positions) == len(X) else positions, image_weights)
         features = table.transform(X if len(positions[::stride]) == len(X) else X.take(positions[::stride], axis=0))
-        if not features.shape[1]:
-            raise ValueError("X has no usable column: every one is text that never repeats, like an ID.")
+        check_usable(features.shape[1] + sum(own.is_open for own in table.categories.values()))
         centre, gain = _centre_and_gain(features, scaling)
-        # Flags keep their unit step, so that a rare category does not become an outlier.
+        # Flags keep their unit step, so that a rare category does not become an outlier. Images come scaled.
         gain[table.n_continuous :] = gain[table.n_continuous :] > 0
         return cls(X.shape[1:], table, False, centre, gain)
 

@@ -8,13 +8,17 @@ import pandas as pd
 
 from shift_core.data.categories import Categories
 from shift_core.data.columns import as_days
+from shift_core.data.image_files import image_columns
+from shift_core.data.images import ImageFeatures
 from shift_core.data.missing_codes import MissingCodes
 from shift_core.data.schema import Schema, Source, Spelling, Typed
+from shift_core.data.schema.cells import MAX_COLUMNS
+from shift_core.data.text_scores import TextScores
 from shift_core.data.wavelengths import Grid, resampled
 from shift_core.names import match_columns, some_of, unknown_name
+from shift_core.pretrained.weights import WeightsSetting
 from shift_core.storage.schema import storable
 
-MAX_COLUMNS = 20_000
 MAX_CELLS = 250_000_000
 # A cycle is used only if the dates cover this many turns of it; less would just restate the trend.
 _CYCLE_DAYS_AND_TURNS = ((365.2425, 1.0), (7.0, 2.0), (1.0, 2.0))
@@ -46,9 +50,9 @@ class Unknown(NamedTuple):
 @storable("table_encoder")
 @dataclass(frozen=True)
 class TableEncoder:
-    """The features are, in order: numbers, date parts, gap flags and one flag per category.
+    """The features are, in order: numbers, date parts, text scores, gap flags, a flag per category, and images.
 
-    `cycles` and `categories` are keyed by a column's position. `is_named` says that the names were all strings.
+    The dictionaries are keyed by a column's position. `is_named` says that the names were all strings.
     """
 
     names: list[str] | None
@@ -60,19 +64,31 @@ class TableEncoder:
     categories: dict[int, Categories]
     fill: np.ndarray
     gapped: np.ndarray
+    scores: dict[int, TextScores]
+    images: dict[int, ImageFeatures]
 
     @classmethod
-    def fit(cls, table: Table, flags_gaps: bool = True, fitted: np.ndarray | None = None) -> "TableEncoder":
+    def fit(
+        cls,
+        table: Table,
+        flags_gaps: bool = True,
+        fitted: np.ndarray | None = None,
+        image_weights: WeightsSetting = "auto",
+    ) -> "TableEncoder":
         """A gap takes the median and sets a flag, or without `flags_gaps` just takes the mean.
 
         All rows show how the columns are spelled, but only those at the positions `fitted` give any statistic.
         """
         names = _names(table)
-        schema, (typed,) = Schema.fit([Source(_as_frame(table))])
+        cells = _as_frame(table)
+        paths = image_columns(cells)
+        schema, (typed,) = Schema.fit([Source(cells)], text=paths)
         frame = typed.frame if fitted is None else typed.frame.take(fitted)
         days = {int(position): as_days(frame.iloc[:, position]) for position in schema.positions("date")}
         cycles = {position: _covered_cycles(own) for position, own in days.items()}
-        categories = {int(position): Categories.fit(frame.iloc[:, position]) for position in schema.positions("text")}
+        texts = [position for position in schema.positions("text").tolist() if position not in paths]
+        categories = {position: Categories.fit(frame.iloc[:, position]) for position in texts}
+        images = {position: ImageFeatures.fit(frame.iloc[:, position], image_weights) for position in paths}
         check_size(len(frame), frame.shape[1] - len(categories) + sum(map(len, categories.values())))
         numbers = _numbers(frame, schema)
         codes = MissingCodes.fit(numbers) if flags_gaps else None
@@ -82,7 +98,7 @@ class TableEncoder:
         fill = np.ma.filled(np.ma.median(sample, axis=0) if flags_gaps else sample.mean(axis=0), 0.0)
         gapped = _distinct_gaps(gaps) if flags_gaps else np.empty(0, int)
         is_named = isinstance(table, pd.DataFrame) and all(isinstance(name, str) for name in table.columns)
-        return cls(names, is_named, schema, codes, cycles, _main_date(days), categories, fill, gapped)
+        return cls(names, is_named, schema, codes, cycles, _main_date(days), categories, fill, gapped, {}, images)
 
     @property
     def numbers(self) -> np.ndarray:
@@ -91,14 +107,22 @@ class TableEncoder:
 
     @property
     def n_continuous(self) -> int:
-        return len(self.fill)
+        return len(self.fill) + sum(own.width for own in self.scores.values())
+
+    @property
+    def gap_flags(self) -> np.ndarray:
+        """The positions of the features that mark a missing number or date."""
+        return self.n_continuous + np.arange(len(self.gapped))
 
     @property
     def origin(self) -> np.ndarray:
         """For each feature, the position of the column it came from."""
         continuous = self._continuous_origin
         words = [position for position, own in self.categories.items() for _ in own.levels]
-        return np.r_[continuous, continuous[self.gapped], words].astype(int)
+        scores, images = (
+            np.repeat(list(own), [part.width for part in own.values()]) for own in (self.scores, self.images)
+        )
+        return np.r_[continuous, scores, continuous[self.gapped], words, images].astype(int)
 
     @property
     def trends(self) -> np.ndarray:
@@ -115,32 +139,46 @@ class TableEncoder:
         """The fitted columns of a table, in the fitted order, as numbers, dates and text."""
         return self.schema.read(source._replace(cells=self._select(source, spelling or Spelling())), spelling)
 
+    def typed(self, table: Table) -> pd.DataFrame:
+        return (
+            self.read(Source(table)).frame
+            if isinstance(table, pd.DataFrame)
+            else self.schema.read(Source(_as_frame(table))).frame
+        )
+
     def transform(self, table: Table) -> np.ndarray:
-        check_size(len(table), self.n_continuous + sum(map(len, self.categories.values())))
-        frame = self._typed(table)
+        check_size(len(table), len(self.origin))
+        frame = self.typed(table)
         values = _continuous(frame, _numbers(frame, self.schema), self.codes, self.cycles)
         gaps = np.isnan(values)
-        parts = [np.where(gaps, self.fill, values), gaps[:, self.gapped]]
-        for position, own in self.categories.items():
-            parts.append(own.codes(own.words(frame.iloc[:, position]))[:, None] == np.arange(len(own)))
+        words = {position: own.words(frame.iloc[:, position]) for position, own in self.categories.items()}
+        parts = [
+            np.where(gaps, self.fill, values),
+            *(own(words[position]) for position, own in self.scores.items()),
+            gaps[:, self.gapped],
+            *(own.codes(words[position])[:, None] == np.arange(len(own)) for position, own in self.categories.items()),
+            *(own(frame.iloc[:, position]) for position, own in self.images.items()),
+        ]
         return np.concatenate(parts, axis=1)
 
     def unknown(self, table: Table) -> Unknown:
         """Columns that give no feature, such as IDs and those that were empty in training, are never unknown."""
-        frame = self._typed(table)
+        frame = self.typed(table)
         gaps, unseen = np.zeros((2, *frame.shape), bool)
         values = _continuous(frame, _numbers(frame, self.schema), self.codes, self.cycles)
         gaps[:, self._continuous_origin] = np.isnan(values)
         gaps[:, self.schema.positions("empty")] = False
         for position, own in self.categories.items():
-            if len(own):
+            if position in self.scores or (len(own) and not own.is_free_text):
                 words = own.words(frame.iloc[:, position])
                 is_unknown, is_gap = own.codes(words) < 0, (words == "").to_numpy(bool)
+                if position in self.scores:
+                    is_unknown &= ~self.scores[position].knows(words)
                 gaps[:, position], unseen[:, position] = is_unknown & is_gap, is_unknown & ~is_gap
         return Unknown(gaps, unseen)
 
     def times(self, table: Table) -> np.ndarray | None:
-        return None if self.main_date is None else as_days(self._typed(table).iloc[:, self.main_date])
+        return None if self.main_date is None else as_days(self.typed(table).iloc[:, self.main_date])
 
     def describe(self) -> list[str]:
         """For each column, how it is read."""
@@ -150,18 +188,15 @@ class TableEncoder:
             f"{own}, with {codes[n]} as a gap" if n in codes else str(own) for n, own in enumerate(self.schema)
         ]
         for position, own in self.categories.items():
-            descriptions[position] = (
-                f"categories ({len(own)})" if len(own) else "not used, being text that never repeats"
-            )
+            descriptions[position] = own.describe(position in self.scores)
+        for position, features in self.images.items():
+            descriptions[position] = str(features)
         return descriptions
 
     @property
     def _continuous_origin(self) -> np.ndarray:
         dates = [position for position, cycles in self.cycles.items() for _ in range(1 + 2 * len(cycles))]
         return np.r_[self.numbers, dates].astype(int)
-
-    def _typed(self, table: Table) -> pd.DataFrame:
-        return self.schema.read(Source(_as_frame(self.select(table)))).frame
 
     def _select(self, source: Source, spelling: Spelling) -> pd.DataFrame:
         table = source.cells

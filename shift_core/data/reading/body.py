@@ -10,8 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shift_core.data.reading.rows import Row, is_filled, is_value
-from shift_core.data.schema.cells import as_arrow, mask
-from shift_core.data.tables import MAX_COLUMNS
+from shift_core.data.schema.cells import MAX_COLUMNS, as_arrow, mask
 
 MAX_CELLS = 50_000_000
 MAX_CLOSING_ROWS = 30

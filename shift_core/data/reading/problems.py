@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from shift_core.data.image_files import check_files, looks_like_image_names, paths_in
 from shift_core.data.reading.identifiers import are_counted_apart, count_groups, is_identifier, keys
+from shift_core.data.reading.rows import is_value
 from shift_core.data.reading.sheets import Sheet, read_sheet
 from shift_core.data.schema import Schema, Source, Spelling
 from shift_core.data.schema.numbers import NumberFormat
@@ -29,6 +31,7 @@ class Layout:
     spelling: Spelling = field(default_factory=Spelling)
     group: str | None = None
     weight: str | None = None
+    images: Sequence[str] = ()
 
 
 class Problem(NamedTuple):
@@ -65,9 +68,12 @@ def read_problem(paths: Sequence[Path], layout: Layout) -> Problem:
     first = read_sheet(paths[0], layout.sheet, [part for name in layout.labels for part in (name, *name.split(","))])
     sheets = [first, *(read_sheet(path, layout.sheet, list(first.cells)) for path in paths[1:])]
     notes = [sheet.skipped_note for sheet in sheets if sheet.skipped]
-    labels, categories = _columns(sheets[:1], layout.labels), _columns(sheets[:1], layout.categories)
+    labels, images = _columns(sheets[:1], layout.labels), _columns(sheets[:1], layout.images)
+    categories = _columns(sheets[:1], layout.categories) + images
     domain, group, weight = (name and first.column(name) for name in (layout.domain, layout.group, layout.weight))
     dropped = _columns(sheets, layout.drop)
+    if set(images) & {*labels, domain, weight, *dropped}:
+        raise ValueError("A column of images cannot also be a label, the domain, the weight or dropped.")
     if set(labels) & {domain, group, weight, *dropped, *categories}:
         raise ValueError("A label cannot also be the domain, the group, the weight, dropped or categories.")
     # A column of groups is an input too if the user asks for it as categories.
@@ -75,11 +81,14 @@ def read_problem(paths: Sequence[Path], layout: Layout) -> Problem:
     sheets = _on_common_grid(sheets, taken, layout.spelling, notes)
     others = [name for name in sheets[0].cells if name not in taken]
     ids, repeated = _identifiers(sheets, [name for name in others if name not in categories])
+    pictured = _image_names(first, [name for name in others if name not in categories])
+    hints = [f"To learn from the images that {name!r} names, give --images={name}." for name in pictured]
+    ids.update(pictured)
     group = group or min(repeated, key=repeated.__getitem__, default=None)
     inputs = [name for name in others if name not in ids and name not in repeated]
     if not inputs:
-        raise ValueError(f"{first.path} has no column left to predict from.")
-    notes += _unused_columns(sheets, dropped)
+        raise ValueError(" ".join([f"{first.path} has no column left to predict from.", *hints]))
+    notes += _unused_columns(sheets, dropped) + hints
 
     measured = labels + ([weight] if weight else [])
     sources = [_source(sheet, sheets[0], inputs, measured) for sheet in sheets]
@@ -87,7 +96,8 @@ def read_problem(paths: Sequence[Path], layout: Layout) -> Problem:
     _check_numbers(schema, sources, len(inputs), layout.spelling)
     texts = [inputs[position] for position in schema.positions("text")]
     frames = [own.frame.astype(dict.fromkeys(texts, "string")) for own in typed]
-    table = pd.concat(frames, ignore_index=True).astype(dict.fromkeys(texts, "category"))
+    frames = [with_paths(frame, sheet, images) for frame, sheet in zip(frames, sheets, strict=True)]
+    table = pd.concat(frames, ignore_index=True).astype({name: "category" for name in texts if name not in images})
     places = pd.concat([sheet.cells.iloc[:, :0] for sheet in sheets], keys=[str(path) for path in paths]).index
     sample_domain, target = _domains(sheets, domain, layout.target_domain)
     groups = None
@@ -110,6 +120,14 @@ def read_problem(paths: Sequence[Path], layout: Layout) -> Problem:
         places,
         notes,
     )
+
+
+def with_paths(frame: pd.DataFrame, sheet: Sheet, images: Sequence[str]) -> pd.DataFrame:
+    """The names of images, which are relative to the sheet's folder, as paths that are known to exist."""
+    paths = {name: paths_in(sheet.path.parent, frame[name]) for name in images if name in frame}
+    for column in paths.values():
+        check_files(column, f"{sheet.path}, ")
+    return frame.assign(**paths) if paths else frame
 
 
 def domain_labels(cells: pd.Series, known: Sequence[Any] = ()) -> np.ndarray:
@@ -175,6 +193,17 @@ def _identifiers(sheets: list[Sheet], names: list[str]) -> tuple[set[str], dict[
 
     ids = {name for name in names if is_identifier(name, columns(name))}
     return ids, {name: count for name in names if (count := count_groups(name, columns(name)))}
+
+
+def _image_names(sheet: Sheet, names: list[str]) -> list[str]:
+    first_row = sheet.cells.iloc[:1].astype(object).iloc[0]
+    return [
+        name
+        for name in names
+        if name in first_row
+        and not is_value(str(first_row[name]).rpartition(".")[2])
+        and looks_like_image_names(sheet.cells[name])
+    ]
 
 
 def _unused_columns(sheets: list[Sheet], dropped: list[str]) -> list[str]:

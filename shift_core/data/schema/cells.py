@@ -1,6 +1,7 @@
 """One column's cells, before anything is known of what they hold."""
 
 import datetime
+import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -18,6 +19,7 @@ GAP_WORDS = (
     *("", "?", "na", "n/a", "n.a.", "nan", "nat", "<na>", "null", "none", "-", "--", "–", "—", ".", ".."),
     *("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"),
 )
+MAX_COLUMNS = 20_000
 MAX_SHOWN_CHARACTERS = 60
 
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
@@ -131,6 +133,8 @@ def _native(column: pd.Series) -> pd.Series:
     if held in _NUMBER_OBJECTS:
         return column.where(column.notna(), np.nan).astype(float)
     if held in ("string", "bytes", "empty"):
+        return column.astype("string")
+    if held and all(isinstance(cell, os.PathLike | str) for cell in column.dropna()):
         return column.astype("string")
     for cell in column.dropna() if held else ():
         if not (np.isscalar(cell) or isinstance(cell, datetime.date | datetime.time | datetime.timedelta | pd.Period)):

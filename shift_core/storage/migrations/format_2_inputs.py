@@ -28,9 +28,13 @@ def _table_encoder(fields: dict[str, Any]) -> Record:
         "is_named": fields["names"] is not None,
         "schema": Record("schema", {"formats": formats, "choices": choices, "missing": ()}),
         "codes": None,
+        "scores": {},
+        "images": {},
         "main_date": next(iter(cycles), None),
         "categories": {
-            position: Record("categories", {"levels": levels, "ignores_zeros": False})
+            position: Record(
+                "categories", {"levels": levels, "ignores_zeros": False, "is_open": False, "is_free_text": False}
+            )
             for position, levels in categories.items()
         },
     }
