@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 
 from shift_core.data.domains import Domains
+from shift_core.data.groups import declared_groups, dependent_groups
 from shift_core.data.inputs import InputEncoder, check_inputs
-from shift_core.data.labels import check_labels
-from shift_core.data.rows import sample_rows
+from shift_core.data.labels import check_labels, check_same_order
+from shift_core.data.rows import Rows, sample_rows
 from shift_core.names import unknown_name
 from shift_core.validation.drift import MAX_ROWS_PER_SIDE, Difference, measure_difference
-from shift_core.validation.evaluation import Outcomes, conclude, find_failures, score_outputs
+from shift_core.validation.evaluation import Outcomes, conclude, find_failures, find_suspects, score_outputs
 from shift_core.validation.explanation import explain_rows
 from shift_core.validation.features import as_features
 from shift_core.validation.reference import Reference
@@ -61,13 +62,15 @@ class Diagnostics(ABC):
             X: The batch's inputs.
             y: Its labels, with NaN where there are none. Without any, only drift is judged.
             sample_domain: One label per row, to score each domain as well as all together.
-            groups: The subject or sample of each row. Only one row of each counts in the statistical tests.
+            groups: The subject or sample of each row. Only one row of each counts in the verdict. Copies and
+                replicates are found without it.
             coverage: The level of the intervals that are scored.
 
         Returns:
             A row per output: `rmse`, `mae`, `bias` (predicted minus true), `sep`, `slope` (of true on predicted),
             `r2`, `rpd`, `coverage` and the number of labels `n`. With `sample_domain` the index is (domain, output),
-            starting with "all". `attrs` holds the `verdict` in words, `recalibrate`, `drift` and `drifted_columns`.
+            starting with "all". `attrs` holds the `verdict` in words, `recalibrate`, `drift`, `drifted_columns`, and
+            `suspect_labels`, which count in the figures but not in the verdict.
         """
         return self._evaluate(X, y, sample_domain, groups, coverage)[0]
 
@@ -105,6 +108,7 @@ class Diagnostics(ABC):
     ) -> tuple[pd.DataFrame, Outcomes, Difference | None]:
         """The table, and what a report draws."""
         x, domain = self._encode(X, sample_domain)
+        check_same_order(X, y=y, groups=groups)
         predictions = self.predict(X, sample_domain), *self.predict_interval(X, coverage, sample_domain)
         predicted, lower, upper = (part.reshape(len(x), -1) for part in predictions)
         names = self._output_names(y, predicted.shape[1])
@@ -117,16 +121,19 @@ class Diagnostics(ABC):
 
         # The verdict is about the domain that the model is for, if the batch has any of it.
         of_target = domain == self.domains_.encode(None, 1)[0]
-        judged = _one_per_group(of_target if of_target.any() else ~of_target, groups)
-        scores = score_outputs(outcomes.take(judged), names)
+        suspects, believed = find_suspects(outcomes), outcomes.y.copy()
+        believed[[own.row for own in suspects], [own.output for own in suspects]] = np.nan
+        rows = Rows.of(x, believed, domain)._replace(group=declared_groups(groups, len(x)))
+        judged = _one_per_group(rows, of_target if of_target.any() else ~of_target)
+        scores = score_outputs(outcomes._replace(y=believed).take(judged), names)
         failures = find_failures(scores, coverage, self.independent_labels_)
         difference = unusual = None
         if (reference := self.reference_) is not None:
             rng = np.random.default_rng(0)
             batch = as_features(x[sample_rows(rng, judged, MAX_ROWS_PER_SIDE)])
-            difference = measure_difference(reference.rows_of(of_target.any()), batch, reference.layout, rng)
+            difference = measure_difference(reference.baseline(of_target.any()), batch, reference.layout, rng)
             unusual = self.check(X).unusual.to_numpy()[judged]
-        table.attrs = conclude(difference, unusual, failures, int(scores.n.min()))
+        table.attrs = conclude(difference, unusual, failures, int(scores.n.min()), suspects)
         return table, outcomes, difference
 
     def _output_names(self, y: Any, outputs: int) -> list[Any]:
@@ -158,10 +165,8 @@ def _labels(y: Any, names: list[Any], rows: int) -> np.ndarray:
     return labels
 
 
-def _one_per_group(rows: np.ndarray, groups: Any) -> np.ndarray:
-    if groups is None:
-        return rows
-    if np.shape(groups) != rows.shape:
-        raise ValueError(f"groups has shape {np.shape(groups)}, but X has {len(rows)} rows.")
-    own = pd.Series(np.asarray(groups, object)).where(rows)
-    return rows & (own.isna() | ~own.duplicated()).to_numpy()
+def _one_per_group(rows: Rows, eligible: np.ndarray) -> np.ndarray:
+    """A mask with the best-labelled eligible row of each group. Copies and replicates are found as in a fit."""
+    group = dependent_groups(rows._replace(y=np.nan_to_num(rows.y)))
+    order = np.flatnonzero(eligible)[np.argsort(np.isnan(rows.y[eligible]).sum(axis=1), kind="stable")]
+    return np.isin(np.arange(len(group)), order[np.unique(group[order], return_index=True)[1]])

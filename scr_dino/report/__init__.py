@@ -17,6 +17,7 @@ from shift_core.data.files import replacing
 from shift_core.validation.evaluation import Outcomes, score_outputs
 
 MAX_ROWS_SHOWN = 12
+SET_ASIDE = "Set aside in training"
 
 
 def write_evaluation(
@@ -44,6 +45,12 @@ def write_evaluation(
         scatters=sections.scatters(outcomes, names),
         difference=difference,
         spectra=sections.batch_spectra(model, X),
+        suspects={
+            "In this batch, where they count in the figures": sections.suspects(
+                table.attrs["suspect_labels"], names, X
+            ),
+            SET_ASIDE: sections.suspects(model.suspect_labels_, names),
+        },
         **sections.findings(model, X),
     )
     return table
@@ -54,7 +61,7 @@ def write_explanation(
 ) -> pd.DataFrame:
     """Return `model.explain`'s table, and write it as a page."""
     table = model.explain(X, output)
-    names = getattr(model, "label_names_", None) or ["the label"]
+    names = model.label_names_ or ["the label"]
     _write(
         path,
         "explain.html",
@@ -62,6 +69,7 @@ def write_explanation(
         names if output is None else [output],
         about,
         spectra=sections.domain_spectra(model),
+        suspects={SET_ASIDE: sections.suspects(model.suspect_labels_, model.label_names_)},
         **sections.findings(model, X, table),
     )
     return table
@@ -108,6 +116,7 @@ def write_comparison(
         curve=curve,
         curve_chart=None if curve is None else charts.learning_curve(curve),
         difference=sections.domain_difference(model),
+        suspects={SET_ASIDE: sections.suspects(model.suspect_labels_, names, X)},
         spectra=sections.domain_spectra(model),
         **sections.findings(model, X),
     )

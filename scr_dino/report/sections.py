@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from scr_dino.report import charts
+from shift_core.data.suspect_labels import SuspectLabel
 from shift_core.data.wavelengths import Grid
 from shift_core.validation.drift import Difference, measure_difference
 from shift_core.validation.evaluation import Outcomes
@@ -45,21 +46,38 @@ def scatters(outcomes: Outcomes, names: list[Any]) -> dict[Any, str]:
 
 
 def findings(model: Any, X: Any, explained: pd.DataFrame | None = None) -> dict[str, Any]:
-    """The explanation, the suspect labels and the unusual rows, each None if the model cannot give it."""
-    reference, suspects = model.reference_, getattr(model, "suspect_labels_", None)
+    """The explanation and the unusual rows, each None if the model cannot give it."""
+    reference = model.reference_
     if explained is None and reference is not None and len(X) > 1 and len(reference.layout.parts()) <= MAX_PARTS:
         explained = model.explain(X)
     return {
         "explanation": None if explained is None else _explanation(reference.layout, explained),
-        "suspects": None if suspects is None else pd.DataFrame(suspects),
-        "checked": None if reference is None else model.check(X),
+        "checked": None if reference is None else model.check(X).pipe(lambda own: own.set_axis(row_names(own.index))),
     }
+
+
+def suspects(labels: list[SuspectLabel], names: list[Any] | None, X: Any = None) -> pd.DataFrame:
+    """The labels as a table. Their rows go by the index of `X`, or else by position."""
+    table = pd.DataFrame(labels, columns=SuspectLabel._fields)
+    if names:
+        table["output"] = [names[output] for output in table.output]
+    if not isinstance(X, pd.DataFrame):
+        return table.rename(columns={"row": "row, from 0"})
+    rows = row_names(X.index[table.row.to_numpy(int)])
+    return table.assign(row=rows).rename(columns={"row": rows.name})
+
+
+def row_names(index: pd.Index) -> pd.Index:
+    """Such as "new.csv, 12" under the name "file, line"."""
+    cells = index.to_frame().astype(str).to_numpy()
+    return pd.Index(list(map(", ".join, cells)), name=", ".join(str(name or "row") for name in index.names))
 
 
 def domain_difference(model: Any) -> Difference | None:
     reference = model.reference_
-    sample, in_target = reference.sample, reference.in_target
-    return measure_difference(sample[~in_target], sample[in_target], reference.layout, np.random.default_rng(0))
+    return measure_difference(
+        reference.rows_of(False), reference.rows_of(True), reference.layout, np.random.default_rng(0)
+    )
 
 
 def domain_spectra(model: Any) -> str | None:
@@ -71,7 +89,7 @@ def batch_spectra(model: Any, X: Any) -> str | None:
     if model.reference_ is None or not model.reference_.layout.has_spectrum:
         return None
     x, _ = model._encode(X, None)
-    return _spectra(model, {"training": model.reference_.rows_of(True), "this batch": x[:: 1 + len(x) // MAX_SPECTRA]})
+    return _spectra(model, {"training": model.reference_.baseline(True), "this batch": x[:: 1 + len(x) // MAX_SPECTRA]})
 
 
 def _spectra(model: Any, sides: dict[str, np.ndarray]) -> str | None:

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from scipy import stats
-from sklearn.metrics import r2_score
 
+from shift_core.data.suspect_labels import WILD, SuspectLabel, stand_out
+from shift_core.numerics import reciprocal
 from shift_core.validation.drift import Difference
 from shift_core.validation.metrics import mae, rmse
 
@@ -59,9 +60,21 @@ def _figures(y: np.ndarray, predicted: np.ndarray, covered: np.ndarray) -> dict[
     if np.ptp(predicted):
         figures["slope"] = stats.linregress(predicted, y).slope
     if np.ptp(y):
-        figures["r2"] = r2_score(y, predicted)
+        figures["r2"] = 1 - np.mean(errors**2) / y.var()
         figures["rpd"] = y.std(ddof=1) / figures["sep"] if figures["sep"] else np.inf
     return figures
+
+
+def find_suspects(outcomes: Outcomes) -> list[SuspectLabel]:
+    """The labels whose errors dwarf the others', by the rule that sets training labels aside."""
+    errors = (outcomes.y - outcomes.predicted) * reciprocal(outcomes.upper - outcomes.lower)
+    suspects = []
+    for output, y in enumerate(outcomes.y.T):
+        if len(rows := np.flatnonzero(~np.isnan(y))):
+            own = errors[rows, output]
+            wild = rows[stand_out(own - np.median(own), y[rows], np.ones(len(rows), bool))]
+            suspects += [SuspectLabel(int(row), output, float(y[row]), WILD) for row in wild]
+    return sorted(suspects)
 
 
 def find_failures(scores: pd.DataFrame, coverage: float, calibration_labels: int) -> list[str]:
@@ -80,7 +93,11 @@ def find_failures(scores: pd.DataFrame, coverage: float, calibration_labels: int
 
 
 def conclude(
-    difference: Difference | None, unusual: np.ndarray | None, failures: list[str], labels: int
+    difference: Difference | None,
+    unusual: np.ndarray | None,
+    failures: list[str],
+    labels: int,
+    suspects: list[SuspectLabel],
 ) -> dict[str, Any]:
     """Enough labels decide whether to recalibrate, and otherwise drift does. `unusual` is None without a reference."""
     columns = difference.differing if difference else []
@@ -101,7 +118,7 @@ def conclude(
     if failures:
         advice = f"Recalibrate: {'; '.join(failures)}. These labels can go to update."
     elif passed:
-        advice = f"No need to recalibrate: bias and coverage hold on {labels:,} labels."
+        advice = f"No need to recalibrate: bias and coverage hold on {labels:,} independent labels."
     elif drift:
         advice = f"Recalibrate, or check the errors on at least {MIN_LABELS_TO_PASS} labels."
     else:
@@ -109,9 +126,13 @@ def conclude(
             f"Nothing calls for recalibration, but it takes at least {MIN_LABELS_TO_PASS} labels "
             "to show that the errors hold."
         )
+    if suspects:
+        values = ", ".join(f"{own.value:g}" for own in suspects[:MAX_NAMED]) + ", ..." * (len(suspects) > MAX_NAMED)
+        inputs += f" Check these labels, which are far from their predictions and weigh on the figures: {values}."
     return {
         "verdict": f"{advice} {inputs}",
         "recalibrate": bool(failures or (drift and not passed)),
         "drift": drift,
         "drifted_columns": columns,
+        "suspect_labels": suspects,
     }

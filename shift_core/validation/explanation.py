@@ -5,8 +5,6 @@ from itertools import pairwise, product
 
 import numpy as np
 import pandas as pd
-from sklearn.dummy import DummyRegressor
-from sklearn.inspection import permutation_importance
 
 from shift_core.data.inputs import InputEncoder
 from shift_core.data.rows import sample_rows
@@ -36,6 +34,9 @@ def explain_rows(
     Both are in units of the predictions' standard deviation. A term `b * column` of a linear model has importance
     `|b| * std(column)`, and shift the same with `b` replaced by its difference between the domains.
     """
+    from sklearn.dummy import DummyRegressor
+    from sklearn.inspection import permutation_importance
+
     parts = reference.layout.parts() if x.ndim == 2 else _array_parts(x.shape[1:])
     if len(parts) > MAX_PARTS:
         raise ValueError(f"explain takes at most {MAX_PARTS:,} columns besides a spectrum; there are {len(parts):,}.")

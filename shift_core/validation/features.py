@@ -29,6 +29,7 @@ class FeatureLayout:
     joint: np.ndarray
     dates: np.ndarray
     gap_flags: np.ndarray
+    text_columns: np.ndarray
     has_spectrum: bool
 
     @classmethod
@@ -38,9 +39,7 @@ class FeatureLayout:
             names = [f"{name} of {part} {number}" for name in STATISTICS for number in range(x.shape[-1])]
             features = np.arange(as_features(x[:1]).shape[1])
             single, joint = np.split(features, [len(names)])
-            return cls(
-                [*names, "pattern"], np.minimum(features, len(names)), single, joint, features[:0], features[:0], False
-            )
+            return cls([*names, "pattern"], np.minimum(features, len(names)), single, joint, *[features[:0]] * 3, False)
         spectrum = Spectrum.find(x, encoder)
         joint = (
             np.arange(spectrum.start, spectrum.stop)
@@ -49,11 +48,14 @@ class FeatureLayout:
         )
         # A date's first feature counts days, and its others are cycles, which have no outside.
         _, first = np.unique(table.origin[: table.n_continuous], return_index=True)
-        dates = np.flatnonzero(encoder.trends)
+        text = np.array(list(table.categories), int)
+        first, dates = first[~np.isin(table.origin[first], text)], np.flatnonzero(encoder.trends)
         names = table.names or [f"column {number}" for number in range(encoder.shape[0])]
         flags = np.arange(table.n_continuous, len(table.origin))
         gap_flags = flags[np.isin(table.origin[flags], table.origin[first])]
-        return cls(list(names), table.origin, np.setdiff1d(first, joint), joint, dates, gap_flags, spectrum is not None)
+        return cls(
+            list(names), table.origin, np.setdiff1d(first, joint), joint, dates, gap_flags, text, spectrum is not None
+        )
 
     def span(self, first: int, last: int) -> str:
         """The name of the joint features from `first` to `last`."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from sklearn.utils.extmath import randomized_svd
 
 from shift_core.data.inputs import InputEncoder
@@ -112,6 +113,7 @@ class Reference:
     supported: np.ndarray
     sample: np.ndarray
     in_target: np.ndarray
+    independent: np.ndarray
     main_source: int | None
 
     @classmethod
@@ -130,9 +132,16 @@ class Reference:
             supported[:, : len(layout.single)] = _range(single, rows.in_target[labelled])
         kept = target_first_sample(rng, seen.in_target, _row_count(MAX_KEPT_ROWS, MAX_KEPT_VALUES, features.shape[1]))
         kept = rng.permutation(kept)
+        independent = ~pd.DataFrame({"group": seen.group, "side": seen.in_target}).take(kept).duplicated().to_numpy()
         limits = _limits(layout, features, unknown, seen)
         return cls(
-            envelope, limits, supported, features[kept].astype(np.float32), seen.in_target[kept], _main_source(rows)
+            envelope,
+            limits,
+            supported,
+            features[kept].astype(np.float32),
+            seen.in_target[kept],
+            independent,
+            _main_source(rows),
         )
 
     @property
@@ -145,9 +154,12 @@ class Reference:
         return self.sample[self.in_target] if self.in_target.sum() >= MIN_TARGET_ROWS else self.sample
 
     def rows_of(self, target: bool) -> np.ndarray:
-        """The sampled rows of the target, or of the sources. All of them, if that side has next to none."""
-        side = self.in_target == target
-        return self.sample[side] if side.sum() >= 2 else self.sample
+        """One sampled row per group, of the target or of the sources."""
+        return self.sample[self.independent & (self.in_target == target)]
+
+    def baseline(self, target: bool) -> np.ndarray:
+        """What drift is measured against: the rows of that side, or of both if it has next to none."""
+        return self.rows_of(target) if len(self.rows_of(target)) >= 2 else self.sample[self.independent]
 
 
 def root_mean_square(values: np.ndarray) -> np.ndarray:
@@ -200,10 +212,11 @@ def _high_quantile(scores: np.ndarray) -> np.ndarray:
 
 
 def _folds(rows: Rows) -> np.ndarray:
-    """Whole domains if the model is meant for a new one. Otherwise runs of rows, which keep replicates together."""
+    """Whole domains if the model is meant for a new one. Otherwise runs of whole groups."""
     if not rows.in_target.any() and len(np.unique(rows.domain)) >= FOLDS:
         return np.unique(rows.domain, return_inverse=True)[1] % FOLDS
     fold = np.zeros(len(rows.domain), int)
     for side in _sides(rows.in_target):
-        fold[side] = np.arange(side.sum()) * FOLDS // side.sum()
+        order, groups = pd.factorize(rows.group[side])
+        fold[side] = order * FOLDS // len(groups)
     return fold

@@ -74,6 +74,11 @@ def _with_donors(
     # So few rows would misjudge a column's spread. They keep their order in it, and take its quantiles.
     quantiles = np.quantile(typical[:, numbers], np.linspace(*DONOR_QUANTILES, DONORS), axis=0, method="nearest")
     donors[:, numbers] = np.take_along_axis(quantiles, rankdata(donors[:, numbers], "ordinal", axis=0) - 1, axis=0)
+    # A new category is like any other category, not like the commonest ones.
+    for column in layout.text_columns[unknown.any(axis=0)[layout.text_columns]]:
+        own = layout.origin == column
+        first_of_each = np.sort(np.unique(typical[:, own], axis=0, return_index=True)[1])
+        donors[:, own] = typical[np.ix_(np.resize(first_of_each, DONORS), own)]
     # A gap's own flag stays set: what the model has learned from it is no uncertainty.
     lent = unknown[rows][:, layout.origin]
     lent[:, layout.gap_flags] = False
