@@ -11,10 +11,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from absl import logging
 
 from experiments import pictures, records
 from experiments.datasets import find_dataset
 from experiments.datasets.tasks import Request, Split
+from experiments.duration import cpu_warning
 from experiments.methods import MethodSpec
 from experiments.records import Record
 from shift_core.names import look_up
@@ -39,9 +41,11 @@ def run(experiment: Experiment) -> list[Record]:
     """The records of exactly these settings, whether new or found. A diverged run has an `error` and no metrics."""
     available = find_dataset(experiment.dataset)(experiment.request)
     tasks = {name: look_up("task", name, available) for name in experiment.tasks or available}
+    if warning := cpu_warning(experiment.dataset, experiment.methods, len(tasks) * len(experiment.seeds)):
+        logging.warning(warning)
     results = []
     for (task, make_split), seed in product(tasks.items(), experiment.seeds):
-        split = make_split(np.random.default_rng([seed, zlib.crc32(task.encode())]))
+        split = make_split(split_generator(task, seed))
         common = {"dataset": experiment.dataset, "task": task, "seed": seed, "data_id": records.data_id(split)}
         runs = [_Run(experiment, method, common) for method in experiment.methods]
         results += [own.complete(split) for own in runs]
@@ -49,6 +53,10 @@ def run(experiment: Experiment) -> list[Record]:
             name = records.file_name(f"{experiment.dataset}-{task}-tsne.png")
             pictures.draw_embeddings(panels, experiment.output_dir / name)
     return results
+
+
+def split_generator(task: str, seed: int) -> np.random.Generator:
+    return np.random.default_rng([seed, zlib.crc32(task.encode())])
 
 
 @dataclass(frozen=True)
@@ -95,7 +103,10 @@ class _Run:
 
 
 def _trial(method: MethodSpec, split: Split, seed: int, checkpoints: Path, picture: Path | None) -> dict[str, Any]:
-    model = method.build(random_state=seed, checkpoint_dir=checkpoints, progress=sys.stderr.isatty())
+    # No pretrained features: the papers' methods had none.
+    model = method.build(
+        random_state=seed, checkpoint_dir=checkpoints, progress=sys.stderr.isatty(), image_weights=None
+    )
     start = time.perf_counter()
     try:
         predicted = model.fit(split.x, split.y, split.sample_domain, split.validation).predict(split.x_test)

@@ -1,5 +1,7 @@
 """SCR's ResNet-18 step in PyTorch, with bfloat16, channels last and `torch.compile`."""
 
+from collections import OrderedDict
+from itertools import pairwise
 from pathlib import Path
 
 import torch
@@ -11,28 +13,35 @@ from benchmarks.works.torch_scr import DEVICE, scr_loss
 BATCH = 36
 
 
-def _normed(inputs: int, outputs: int, size: int, stride: int) -> nn.Module:
-    return nn.Sequential(nn.Conv2d(inputs, outputs, size, stride, size // 2, bias=False), nn.BatchNorm2d(outputs))
+def _convolution(inputs: int, outputs: int, size: int, stride: int) -> nn.Module:
+    return nn.Conv2d(inputs, outputs, size, stride, size // 2, bias=False)
 
 
 class _Block(nn.Module):
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
-        self.residual = nn.Sequential(
-            _normed(inputs, outputs, 3, outputs // inputs), nn.ReLU(), _normed(outputs, outputs, 3, 1)
-        )
-        self.shortcut = nn.Identity() if inputs == outputs else _normed(inputs, outputs, 1, 2)
+        self.conv1, self.bn1 = _convolution(inputs, outputs, 3, outputs // inputs), nn.BatchNorm2d(outputs)
+        self.conv2, self.bn2 = _convolution(outputs, outputs, 3, 1), nn.BatchNorm2d(outputs)
+        shortcut = [] if inputs == outputs else [_convolution(inputs, outputs, 1, 2), nn.BatchNorm2d(outputs)]
+        self.downsample = nn.Sequential(*shortcut)
 
     def forward(self, x: Tensor) -> Tensor:
-        return torch.relu(self.shortcut(x) + self.residual(x))
+        return torch.relu(self.downsample(x) + self.bn2(self.conv2(torch.relu(self.bn1(self.conv1(x))))))
+
+
+def resnet18() -> nn.Module:
+    """Pooled features, with the parts named as in timm's weight files."""
+    parts = OrderedDict(conv1=_convolution(3, 64, 7, 2), bn1=nn.BatchNorm2d(64), relu=nn.ReLU())
+    parts["maxpool"] = nn.MaxPool2d(3, 2, 1)
+    for number, (inputs, outputs) in enumerate(pairwise((64, 64, 128, 256, 512)), 1):
+        parts[f"layer{number}"] = nn.Sequential(_Block(inputs, outputs), _Block(outputs, outputs))
+    parts["pool"] = nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Flatten())
+    return nn.Sequential(parts).to(DEVICE, memory_format=torch.channels_last)
 
 
 def steps(data_dir: Path, steps: int = 1000, side: int = 224) -> Run:
     torch.backends.cudnn.benchmark = True
-    widths = (64, 64, 64, 128, 128, 256, 256, 512, 512)
-    stem = _normed(3, 64, 7, 2), nn.ReLU(), nn.MaxPool2d(3, 2, 1)
-    backbone = nn.Sequential(*stem, *map(_Block, widths, widths[1:]), nn.AdaptiveAvgPool2d(1), nn.Flatten())
-    backbone, head = backbone.to(DEVICE, memory_format=torch.channels_last), nn.Linear(512, 2).to(DEVICE)
+    backbone, head = resnet18(), nn.Linear(512, 2).to(DEVICE)
     optimiser = torch.optim.SGD(
         [*backbone.parameters(), *head.parameters()], 1e-3, momentum=0.9, nesterov=True, fused=True
     )

@@ -3,12 +3,14 @@
 import string
 from collections.abc import Iterable
 from functools import partial
+from typing import cast
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 
+from scr_jax.models.convolution import Convolution
 from shift_core.training.networks.layers import Mix, dense, no_mix, uniform
 
 DRUG_LENGTH, PROTEIN_LENGTH = 100, 1000
@@ -38,19 +40,39 @@ class Branch(nnx.Module):
         convolutions = []
         for inputs, outputs, width in zip((symbols, *_CHANNELS), _CHANNELS, widths, strict=False):
             start = uniform((inputs * width) ** -0.5)
-            convolutions.append(
-                nnx.Conv(inputs, outputs, width, padding="VALID", kernel_init=start, bias_init=start, rngs=rngs)
-            )
+            convolutions.append(Convolution((width, inputs, outputs), start, rngs, has_bias=True))
         self.convolutions = nnx.List(convolutions)
         self.top = dense(_CHANNELS[-1], 256, rngs)
 
     def __call__(self, tokens: jax.Array, mix: Mix) -> jax.Array:
         hidden = jax.nn.one_hot(tokens, self.symbols)
         mixed_after = jax.random.randint(self.rngs(), (), 0, len(_CHANNELS))
-        for number, convolution in enumerate(self.convolutions):
-            hidden = nnx.relu(convolution(hidden))
-            hidden = _mix_in_place(hidden, mix, mixed_after == number)
-        return self.top(hidden.max(axis=1)[-len(jax.eval_shape(mix, hidden)) :])
+        *inner, last = self.convolutions
+        for number, convolution in enumerate(inner):
+            hidden = _mix_in_place(nnx.relu(convolution(hidden)), mix, mixed_after == number)
+        return self.top(_highest_responses(last, hidden, mix, mixed_after == len(inner)))
+
+
+def _highest_responses(convolution: Convolution, hidden: jax.Array, mix: Mix, now: jax.Array) -> jax.Array:
+    """Each channel's maximum along the sequence, after the convolution, a ReLU and any mixing.
+
+    The maxima are found without a gradient and then computed again, so the backward pass visits one window for
+    each channel and not the whole sequence.
+    """
+    rows, kept = len(hidden), len(jax.eval_shape(mix, hidden))
+    responses = _mix_in_place(nnx.relu(jax.lax.stop_gradient(convolution(hidden))), mix, now)[-kept:]
+    is_highest = responses == responses.max(axis=1, keepdims=True)
+    position = jnp.max(is_highest * jnp.arange(responses.shape[1], dtype=float)[:, None], axis=1).astype(int)
+    # Mixing an identity matrix shows which two rows make up each mixed one.
+    weights, parents = jax.lax.top_k(_mix_in_place(jnp.eye(rows), mix, now)[-kept:], 1 if mix is no_mix else 2)
+    kernel, bias = convolution.kernel[...], cast(nnx.Param, convolution.bias)[...]
+
+    def window(row: jax.Array, start: jax.Array) -> jax.Array:
+        return jax.lax.dynamic_slice(hidden, (row, start, 0), (1, *kernel.shape[:2]))[0]
+
+    windows = jnp.vectorize(window, signature="(),()->(w,i)")(parents, position.T[..., None])
+    highest = nnx.relu(jnp.einsum("orpwi,wio->orp", windows, kernel) + bias[:, None, None])
+    return jnp.sum(weights * highest, axis=-1).T
 
 
 def _mix_in_place(hidden: jax.Array, mix: Mix, now: jax.Array) -> jax.Array:

@@ -1,7 +1,6 @@
 """ResNet-18 (He et al. 2016), with its parts named as in timm so that weights map one to one."""
 
 from pathlib import Path
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -9,6 +8,7 @@ import numpy as np
 import safetensors.numpy
 from flax import nnx
 
+from scr_jax.models.convolution import Convolution
 from scr_jax.models.pooling import max_pool
 from shift_core.training.networks.layers import Mix, no_mix
 
@@ -16,30 +16,22 @@ _IMAGENET_MEAN, _IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 _NORM_PARTS = {"weight": "scale", "bias": "bias", "running_mean": "mean", "running_var": "var"}
 
 
-def _convolution(inputs: int, outputs: int, size: int, stride: int, **common: Any) -> nnx.Conv:
+def _convolution(inputs: int, outputs: int, size: int, stride: int, rngs: nnx.Rngs) -> Convolution:
     start = nnx.initializers.variance_scaling(2.0, "fan_out", "normal")
-    return nnx.Conv(
-        inputs, outputs, (size, size), stride, padding=size // 2, use_bias=False, kernel_init=start, **common
-    )
+    return Convolution((size, size, inputs, outputs), start, rngs, stride, padding=size // 2)
 
 
-def _with_four_channels(x: jax.Array, kernel: jax.Array, *layout: Any, **options: Any) -> jax.Array:
-    """A blank fourth channel changes nothing, but lets a GPU use its fast convolution kernels."""
-    x, kernel = jnp.pad(x, ((0, 0), (0, 0), (0, 0), (0, 1))), jnp.pad(kernel, ((0, 0), (0, 0), (0, 1), (0, 0)))
-    return jax.lax.conv_general_dilated(x, kernel, *layout, **options)
-
-
-def _norm(channels: int, **common: Any) -> nnx.BatchNorm:
-    return nnx.BatchNorm(channels, momentum=0.9, **common)
+def _norm(channels: int, dtype: str, rngs: nnx.Rngs) -> nnx.BatchNorm:
+    return nnx.BatchNorm(channels, momentum=0.9, dtype=dtype, rngs=rngs)
 
 
 class Block(nnx.Module):
-    def __init__(self, inputs: int, outputs: int, **common: Any) -> None:
+    def __init__(self, inputs: int, outputs: int, dtype: str, rngs: nnx.Rngs) -> None:
         stride = outputs // inputs
-        self.conv1, self.bn1 = _convolution(inputs, outputs, 3, stride, **common), _norm(outputs, **common)
-        self.conv2, self.bn2 = _convolution(outputs, outputs, 3, 1, **common), _norm(outputs, **common)
+        self.conv1, self.bn1 = _convolution(inputs, outputs, 3, stride, rngs), _norm(outputs, dtype, rngs)
+        self.conv2, self.bn2 = _convolution(outputs, outputs, 3, 1, rngs), _norm(outputs, dtype, rngs)
         self.downsample = nnx.List(
-            [_convolution(inputs, outputs, 1, stride, **common), _norm(outputs, **common)] if stride > 1 else []
+            [_convolution(inputs, outputs, 1, stride, rngs), _norm(outputs, dtype, rngs)] if stride > 1 else []
         )
 
     def __call__(self, x: jax.Array) -> jax.Array:
@@ -64,11 +56,10 @@ class ResNet18(nnx.Module):
             raise ValueError(f"ResNet-18 needs images (height, width, 1 or 3 channels); got {input_shape}.")
         self.side = side
         self.dtype = dtype or ("float32" if jax.default_backend() == "cpu" else "bfloat16")
-        common: dict[str, Any] = {"dtype": self.dtype, "rngs": rngs}
-        self.conv1 = _convolution(3, 64, 7, 2, conv_general_dilated=_with_four_channels, **common)
-        self.bn1 = _norm(64, **common)
+        self.conv1 = _convolution(3, 64, 7, 2, rngs)
+        self.bn1 = _norm(64, self.dtype, rngs)
         self.layer1, self.layer2, self.layer3, self.layer4 = (
-            nnx.List([Block(inputs, outputs, **common), Block(outputs, outputs, **common)])
+            nnx.List([Block(inputs, outputs, self.dtype, rngs), Block(outputs, outputs, self.dtype, rngs)])
             for inputs, outputs in ((64, 64), (64, 128), (128, 256), (256, 512))
         )
 
@@ -85,7 +76,7 @@ class ResNet18(nnx.Module):
 def pretrained_values(source: str) -> dict[str, np.ndarray]:
     """The variables of `ResNet18` from `model.safetensors` in a folder or a Hugging Face repository."""
     values = {}
-    for name, array in safetensors.numpy.load_file(_weights_file(source)).items():
+    for name, array in safetensors.numpy.load_file(weights_file(source)).items():
         layer, _, part = name.rpartition(".")
         if array.ndim == 4:
             values[f"{layer}.kernel"] = array.transpose(2, 3, 1, 0)
@@ -94,7 +85,7 @@ def pretrained_values(source: str) -> dict[str, np.ndarray]:
     return values
 
 
-def _weights_file(source: str) -> str:
+def weights_file(source: str) -> str:
     if Path(source).is_dir():
         return str(Path(source, "model.safetensors"))
     import huggingface_hub
