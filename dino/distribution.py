@@ -26,6 +26,10 @@ class Embedding(NamedTuple):
 
 def own_basis(domain: Array, basis_domain: Array) -> jax.Array:
     """Which basis examples each row may use: its own domain's, or all if that has none."""
+    # Imported here, because predicting from kept programs traces nothing and need not wait for it.
+    import chex
+
+    chex.assert_rank([domain, basis_domain], 1)
     own = jnp.asarray(domain)[:, None] == basis_domain
     return own | ~own.any(axis=1, keepdims=True)
 

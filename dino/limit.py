@@ -5,6 +5,7 @@ with K_DA = K·K_P, and its tangent kernel is Θ_DA = Θ·K_P. That kernel is co
 MMD term has no gradient and does not move the limit.
 """
 
+import chex
 import jax
 import jax.numpy as jnp
 
@@ -22,6 +23,9 @@ def gradient_flow_moments(
         nngp: K_DA(X, X), K_DA(X*, X) and K_DA(X*, X*).
         y: `(rows, outputs)`.
     """
+    seen, new = len(y), len(ntk[1])
+    chex.assert_rank(y, {1, 2})
+    chex.assert_shape([*ntk, *nngp], [(seen, seen), (new, seen)] * 2 + [(new, new)])
     gain = solve(jnp.linalg.cholesky(ntk[0]), ntk[1].T).T
     train, cross, test = nngp
     return gain @ y, test + gain @ train @ gain.T - gain @ cross.T - cross @ gain.T
@@ -29,4 +33,6 @@ def gradient_flow_moments(
 
 def gradient_flow_variance(gain: Array, train: Array, cross: Array, prior_variance: Array) -> Array:
     """The diagonal of that covariance, given G = Θ_DA(X*, X)·Θ_DA(X, X)⁻¹."""
+    new, seen = gain.shape
+    chex.assert_shape([train, cross, prior_variance], [(seen, seen), (new, seen), (new,)])
     return prior_variance + (gain * (gain @ train - 2 * cross)).sum(axis=1)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+import chex
 import jax
 import jax.numpy as jnp
 
@@ -31,11 +32,13 @@ def empirical_mmd_ntk(
 
 def gram_mmd(source: Array, target: Array, cross: Array) -> jax.Array:
     """MMD² from the kernel blocks Θ(S, S), Θ(T, T) and Θ(S, T)."""
+    chex.assert_shape([source, target, cross], [(len(source),) * 2, (len(target),) * 2, (len(source), len(target))])
     return jnp.maximum(jnp.mean(source) + jnp.mean(target) - 2 * jnp.mean(cross), 0)
 
 
 def infinite_mmd_ntk(kernel_fn: Callable[..., jax.Array], source: Array, target: Array) -> jax.Array:
     """MMD² under the infinite-width NTK of a `dino.stax` architecture."""
+    chex.assert_shape(target, (None, *source.shape[1:]))
     with jax.default_matmul_precision("highest"):
         return gram_mmd(*(kernel_fn(a, b, "ntk") for a, b in ((source, source), (target, target), (source, target))))
 
@@ -52,6 +55,7 @@ class BoundTerms(NamedTuple):
 
 def bound_terms(source_residuals: Array, target_residuals: Array, squared_mmd: Scalar, alpha: float) -> BoundTerms:
     """α·(source MSE) + (1 − α)·(labelled-target MSE), and 8α·MMD."""
+    chex.assert_shape(target_residuals, (None, *source_residuals.shape[1:]))
     source_error, target_error = jnp.mean(source_residuals**2), jnp.mean(target_residuals**2)
     mmd = safe_sqrt(jnp.asarray(squared_mmd))
     return BoundTerms(

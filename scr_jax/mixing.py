@@ -2,6 +2,7 @@
 
 from functools import cache
 
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -32,6 +33,8 @@ def c_mixup_partners(
         bandwidth: h.
         candidates: How many rows compete for each anchor.
     """
+    chex.assert_rank(anchors, {1, 2})
+    chex.assert_shape(sorted_labels, (None, *anchors.shape[1:]))
     anchors, labels = jnp.reshape(anchors, (len(anchors), -1)), jnp.reshape(sorted_labels, (len(sorted_labels), -1))
     reach = WINDOW_BANDWIDTHS * bandwidth
     start = jnp.searchsorted(labels[:, 0], anchors[:, :1] - reach, side="left")
@@ -49,6 +52,7 @@ def c_mixup_partners(
 
 def transport_partners(first: Array, second: Array) -> jax.Array:
     """k-Mixup: for each row of `first`, its row of `second` in the pairing of least squared distance."""
+    chex.assert_equal_shape([first, second])
     rows, columns = optax.assignment.hungarian_algorithm(
         squared_distances(first.reshape(len(first), -1), second.reshape(len(second), -1))
     )
@@ -63,4 +67,6 @@ def share_quantiles(concentration: float) -> np.ndarray:
 
 def mix(anchors: Array, partners: Array, share: Scalar) -> jax.Array:
     """λ·anchors + (1 − λ)·partners, for inputs, hidden activations and labels alike."""
+    chex.assert_equal_shape([anchors, partners])
+    chex.assert_is_broadcastable(jnp.shape(share), anchors.shape)
     return jnp.asarray(share * anchors + (1 - share) * partners, anchors.dtype)

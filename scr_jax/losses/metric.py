@@ -3,6 +3,7 @@
 import jax
 import jax.numpy as jnp
 
+from scr_jax.losses.shapes import check_labelled
 from shift_core.numerics import feature_distances, label_distances
 from shift_core.types import Array, Scalar
 
@@ -12,6 +13,7 @@ def rml_loss(features: Array, labels: Array, threshold: Scalar = -1.0) -> tuple[
 
     A negative `threshold` starts it at this batch's mean error.
     """
+    check_labelled(features, labels)
     gaps = label_distances(labels)
     weights = jnp.exp(-(gaps**2) / 2) + 0.2
     errors = weights * jnp.abs(feature_distances(features) - gaps)

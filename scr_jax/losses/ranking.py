@@ -3,6 +3,7 @@
 import jax
 import jax.numpy as jnp
 
+from scr_jax.losses.shapes import check_labelled
 from shift_core.numerics import exact_dot, feature_distances, safe_sqrt
 from shift_core.types import Array
 
@@ -12,6 +13,7 @@ _TEMPERATURE = 2.0
 
 def ranksim_loss(features: Array, labels: Array) -> jax.Array:
     """RankSim (Gong et al. 2022) on the first row of each distinct scalar label."""
+    check_labelled(features, labels)
     if labels.size != len(labels):
         raise ValueError(f"RankSim needs one output; got labels of shape {labels.shape}.")
     labels = jnp.ravel(labels)
@@ -23,6 +25,7 @@ def ranksim_loss(features: Array, labels: Array) -> jax.Array:
 
 def rank_n_contrast_loss(features: Array, labels: Array) -> jax.Array:
     """Rank-N-Contrast (Zha et al. 2023): each pair competes with the rows at least as far in label."""
+    check_labelled(features, labels)
     rows = len(labels)
     labels = jnp.reshape(labels, (rows, -1))
     gaps = jnp.abs(labels[:, None] - labels).sum(axis=-1)

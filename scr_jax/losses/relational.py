@@ -3,6 +3,7 @@
 import jax
 import jax.numpy as jnp
 
+from scr_jax.losses.shapes import check_labelled
 from shift_core.numerics import feature_distances, label_distances, safe_sqrt
 from shift_core.types import Array
 
@@ -19,8 +20,7 @@ def relational_std_loss(features: Array, labels: Array, scale_free: bool = False
         scale_free: Divide by the mean ratio and leave out near-ties. The published form falls when
             the features merely shrink, and near-ties dominate it.
     """
-    if features.ndim != 2 or len(features) != len(labels):
-        raise ValueError(f"Expected one row of features per label; got shapes {features.shape} and {labels.shape}.")
+    check_labelled(features, labels)
     gaps = label_distances(labels)
     counted = gaps > (jnp.maximum(NEAR_TIE_SHARE * gaps.mean(), TIE) if scale_free else TIE)
     pairs = counted.sum()

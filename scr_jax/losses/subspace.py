@@ -3,6 +3,7 @@
 import jax
 import jax.numpy as jnp
 
+from scr_jax.losses.shapes import check_comparable
 from shift_core.numerics import exact_dot, safe_sqrt
 from shift_core.types import Array
 
@@ -12,12 +13,13 @@ _Eigen = tuple[jax.Array, jax.Array]
 
 def rsd_loss(source_features: Array, target_features: Array, mismatch_weight: float = 0.01) -> jax.Array:
     """Representation subspace distance (Chen et al. 2021). It needs fewer rows than features."""
+    check_comparable(source_features, target_features)
     if source_features.shape != target_features.shape or source_features.shape[0] >= source_features.shape[1]:
         raise ValueError(
             "RSD needs equal batches with fewer rows than features; "
             f"got {source_features.shape} and {target_features.shape}. Lower batch_size."
         )
-    overlap = exact_dot(_row_basis(source_features), _row_basis(target_features).T)
+    overlap = exact_dot(_gram_spectrum(source_features)[1].T, _gram_spectrum(target_features)[1])
     squared_cosines, source_axes = _eigen(exact_dot(overlap, overlap.T))
     _, target_axes = _eigen(exact_dot(overlap.T, overlap))
     mismatch = safe_sqrt(jnp.sum((jnp.abs(source_axes) - jnp.abs(target_axes)) ** 2))
@@ -32,13 +34,17 @@ def dare_gram_loss(
     share: float = 0.9,
 ) -> jax.Array:
     """DARE-GRAM (Nejjar et al. 2023): align the truncated inverse Gram matrices and their spectra."""
+    check_comparable(source_features, target_features)
+    rows = max(len(source_features), len(target_features))
+    # Rows of zeros leave a Gram matrix as it is, and give both spectra the same length.
     designs = [
-        jnp.pad(features, ((0, 0), (1, 0)), constant_values=1) for features in (source_features, target_features)
+        jnp.pad(jnp.c_[jnp.ones_like(features[:, 0]), features], ((0, rows - len(features)), (0, 0)))
+        for features in (source_features, target_features)
     ]
-    spectra = [_eigen(exact_dot(design.T, design)) for design in designs]
+    spectra = [_gram_spectrum(design) for design in designs]
     within = jnp.stack([jnp.sum(jnp.cumsum(values) <= share * values.sum()) for values, _ in spectra])
     rank = jnp.maximum(within.max() - 1, 1)
-    kept = jnp.arange(designs[0].shape[1]) < rank
+    kept = jnp.arange(len(spectra[0][0])) < rank
     source, target = (
         exact_dot(vectors * kept / jnp.maximum(values / values[0], _RESOLUTION), vectors.T)
         for values, vectors in spectra
@@ -49,10 +55,12 @@ def dare_gram_loss(
     return angle_weight * jnp.mean(1 - cosines) + scale_weight * scale_gap
 
 
-def _row_basis(features: Array) -> jax.Array:
-    """The right singular vectors, as rows. Those of a vanishing singular value shrink to zero."""
-    values, vectors = _eigen(exact_dot(features, features.T))
-    return exact_dot(vectors.T, features) / jnp.sqrt(jnp.maximum(values, _RESOLUTION * values[0] + 1e-12))[:, None]
+def _gram_spectrum(matrix: Array) -> _Eigen:
+    """The leading eigenpairs of MᵀM, found on M's shorter side. Vectors of a vanishing value may shrink to zero."""
+    if matrix.shape[0] >= matrix.shape[1]:
+        return _eigen(exact_dot(matrix.T, matrix))
+    values, vectors = _eigen(exact_dot(matrix, matrix.T))
+    return values, exact_dot(matrix.T, vectors) / jnp.sqrt(jnp.maximum(values, _RESOLUTION * values[0] + 1e-12))
 
 
 @jax.custom_jvp

@@ -37,7 +37,7 @@ def test_l_std_gradient_matches_finite_differences():
 
 
 def test_l_std_names_mismatched_shapes():
-    with pytest.raises(ValueError, match=r"\(8, 12\) and \(7,\)"):
+    with pytest.raises(AssertionError, match=r"\(8,\), \(7,\)"):
         losses.relational_std_loss(F, Y[:7])
 
 
