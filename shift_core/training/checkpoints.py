@@ -1,7 +1,6 @@
 """Resuming a killed training run, through orbax."""
 
 import hashlib
-import shutil
 import time
 from pathlib import Path
 from typing import Any
@@ -28,33 +27,32 @@ class Checkpoints:
 
     def restore(self, fresh: PyTree) -> tuple[PyTree, dict[str, np.ndarray]]:
         """The saved state and history, or `fresh` and no history."""
-        saved = self._complete()
-        if not saved:
+        if not self._folder.is_dir():
             return fresh, {}
+        import orbax.checkpoint as ocp
+
+        with self._manager() as manager:
+            if manager.latest_step() is None:
+                return fresh, {}
+            stored = manager.restore(manager.latest_step(), args=ocp.args.PyTreeRestore())
         leaves, structure = jax.tree.flatten(fresh)
-        with _checkpointer() as checkpointer:
-            stored = checkpointer.restore(saved[-1])
         return jax.tree.unflatten(structure, [stored["state"][str(i)] for i in range(len(leaves))]), stored["history"]
 
     def save(self, state: PyTree, history: dict[str, np.ndarray], is_last: bool) -> None:
         """Save now and then, and at the end unless the whole run is quicker to repeat."""
         if time.monotonic() - (self._started if is_last else self._saved) < SECONDS_BETWEEN_SAVES:
             return
-        older = self._complete()
+        import orbax.checkpoint as ocp
+
         leaves = {str(i): np.asarray(leaf) for i, leaf in enumerate(jax.tree.leaves(state))}
         rounds = next(iter(history.values())).shape[1]
-        with _checkpointer() as checkpointer:
-            checkpointer.save(self._folder / str(rounds), {"state": leaves, "history": history}, force=True)
-        for folder in older:
-            shutil.rmtree(folder)
+        with self._manager() as manager:
+            manager.save(rounds, args=ocp.args.PyTreeSave({"state": leaves, "history": history}))
         self._saved = time.monotonic()
 
-    def _complete(self) -> list[Path]:
-        """Orbax gives a checkpoint its final name only once it is whole."""
-        return sorted((path for path in self._folder.glob("*") if path.name.isdigit()), key=lambda path: int(path.name))
+    def _manager(self) -> Any:
+        """It keeps the latest whole checkpoint. Orbax is slow to import, and most runs end before they need it."""
+        import orbax.checkpoint as ocp
 
-
-def _checkpointer() -> Any:
-    import orbax.checkpoint as ocp
-
-    return ocp.PyTreeCheckpointer()
+        options = ocp.CheckpointManagerOptions(max_to_keep=1, cleanup_tmp_directories=True)
+        return ocp.CheckpointManager(self._folder, options=options)

@@ -4,6 +4,8 @@ Each host holds the whole data and state. Sharding applies inside a compiled rou
 gathered again, so the rest of the code never meets a sharded array.
 """
 
+import zlib
+
 import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
@@ -21,7 +23,18 @@ def all_devices() -> Mesh | None:
 
 def place(tree: PyTree, mesh: Mesh | None) -> PyTree:
     """A whole copy on every device."""
-    return jax.device_put(tree, NamedSharding(mesh, PartitionSpec())) if mesh else jax.device_put(tree)
+    if not mesh:
+        return jax.device_put(tree)
+    whole = NamedSharding(mesh, PartitionSpec())
+    if jax.process_count() == 1:
+        return jax.device_put(tree, whole)
+    from jax.experimental import multihost_utils
+
+    # `device_put` would gather each array from every process to compare them, so only checksums are compared.
+    tree = jax.tree.map(np.asarray, tree)
+    checksums = np.array([zlib.crc32(array.ravel().view(np.uint8).data) for array in jax.tree.leaves(tree)], np.uint32)
+    multihost_utils.assert_equal(checksums, "Every process must have the same data and the same random_state.")
+    return jax.tree.map(lambda array: jax.make_array_from_callback(array.shape, whole, array.__getitem__), tree)
 
 
 def split(tree: PyTree, mesh: Mesh | None) -> PyTree:

@@ -3,20 +3,22 @@
 from collections.abc import Callable
 
 import numpy as np
+from sklearn.metrics import mean_absolute_error, mean_absolute_percentage_error, root_mean_squared_error
 
 
-def _errors(y: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+def _pooled(y: np.ndarray, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The papers pool the outputs, where scikit-learn would average each one's score."""
     if y.shape != predicted.shape:
         raise ValueError(f"Labels have shape {y.shape}, but predictions have shape {predicted.shape}.")
-    return (predicted - y).reshape(len(y), -1)
+    return y.ravel(), predicted.ravel()
 
 
 def rmse(y: np.ndarray, predicted: np.ndarray) -> float:
-    return float(np.sqrt(np.mean(_errors(y, predicted) ** 2)))
+    return float(root_mean_squared_error(*_pooled(y, predicted)))
 
 
 def mae(y: np.ndarray, predicted: np.ndarray) -> float:
-    return float(np.mean(np.abs(_errors(y, predicted))))
+    return float(mean_absolute_error(*_pooled(y, predicted)))
 
 
 def summed_mse(y: np.ndarray, predicted: np.ndarray) -> float:
@@ -30,14 +32,14 @@ def summed_mae(y: np.ndarray, predicted: np.ndarray) -> float:
 
 def mape(y: np.ndarray, predicted: np.ndarray) -> float:
     """In percent, over the labels that are not zero."""
-    errors, labels = _errors(y, predicted).ravel(), y.ravel()
-    return float(100 * np.mean(np.abs(errors[labels != 0] / labels[labels != 0])))
+    y, predicted = _pooled(y, predicted)
+    return 100 * float(mean_absolute_percentage_error(y, predicted, sample_weight=y != 0)) if y.any() else np.nan
 
 
 def pearson(y: np.ndarray, predicted: np.ndarray) -> float:
     """Taken as 0 when either side is constant."""
-    _errors(y, predicted)
-    return float(np.corrcoef(y.ravel(), predicted.ravel())[0, 1]) if np.ptp(y) and np.ptp(predicted) else 0.0
+    y, predicted = _pooled(y, predicted)
+    return float(np.corrcoef(y, predicted)[0, 1]) if np.ptp(y) and np.ptp(predicted) else 0.0
 
 
 METRICS: dict[str, Callable[[np.ndarray, np.ndarray], float]] = {
