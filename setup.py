@@ -10,4 +10,13 @@ def requirements(name: str) -> list[str]:
     return [line for line in lines if line and not line.startswith("#")]
 
 
-setup(install_requires=requirements("requirements.txt") + requirements("requirements-no-deps.txt"))
+experiments = requirements("requirements-experiments.txt")
+setup(
+    install_requires=requirements("requirements.txt") + requirements("requirements-no-deps.txt"),
+    extras_require={
+        "experiments": experiments,
+        # Preparing a set of images needs TensorFlow to encode them, and many sets come as HDF5 files.
+        "tfds": [*experiments, "tensorflow-datasets>=4.9.9", "h5py", "importlib-resources", "tensorflow"],
+        "peers": [*experiments, "gpytorch", "torch"],
+    },
+)

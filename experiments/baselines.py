@@ -13,6 +13,7 @@ from dino.features.pixels import Pooled
 from shift_core.data.domains import TARGET
 from shift_core.data.inputs import InputEncoder, check_inputs
 from shift_core.data.rows import is_labelled
+from shift_core.names import look_up
 
 
 class Constant(BaseEstimator):
@@ -40,14 +41,21 @@ class LastValue(BaseEstimator):
 
 
 class Plain(BaseEstimator):
-    """Ridge or boosted trees on the pooled training rows with a target flag, tuned by cross-validation."""
+    """Ridge or boosted trees on the pooled training rows with a target flag, tuned by cross-validation.
 
-    def __init__(self, learner: str = "ridge", random_state: int = 0) -> None:
+    With `train_on="target"` it ignores the sources, and so shows what they add.
+    """
+
+    def __init__(self, learner: str = "ridge", train_on: str = "pooled", random_state: int = 0) -> None:
         self.learner = learner
+        self.train_on = train_on
         self.random_state = random_state
 
     def fit(self, X: Any, y: np.ndarray, sample_domain: Any, validation: Any) -> Self:
         rows = is_labelled(y) & (True if validation is None else ~validation)
+        rows &= look_up("train_on", self.train_on, {"pooled": True, "target": sample_domain == TARGET})
+        if not rows.any():
+            raise ValueError(f"train_on={self.train_on} leaves no labelled row.")
         flag = np.broadcast_to(sample_domain == TARGET, len(y))[rows]
         self.encoder_ = InputEncoder.fit(check_inputs(X[rows]), "standard")
         self.flag_ = 1 / flag.std() if flag.std() else 0.0

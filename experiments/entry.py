@@ -10,6 +10,9 @@ from absl import app, flags, logging
 
 from shift_core.names import unknown_name
 
+# These are imported where they are used, so that a run needs only its own.
+_EXTRA_MODULES = ("filelock", "pooch", "requests", "tabulate", "urllib3", "vega_datasets")
+
 
 def packaged_flag_files() -> Path:
     return Path(str(resources.files("experiments"))) / "flags"
@@ -47,3 +50,7 @@ def run_command(main: Callable[[], Any]) -> None:
         app.run(checked, resolve_flag_files(sys.argv))
     except (ValueError, OSError, MemoryError, flags.Error) as error:
         sys.exit(f"error: {error}")
+    except ModuleNotFoundError as error:
+        if error.name not in _EXTRA_MODULES:
+            raise
+        sys.exit(f'error: {error.name} is missing. It comes with the experiments extra: pip install ".[experiments]"')

@@ -13,6 +13,7 @@ from typing import Any
 
 import jax
 import numpy as np
+import pandas as pd
 from absl import logging
 
 from experiments.datasets.tasks import Split
@@ -77,7 +78,8 @@ def settings_id(settings: dict[str, Any]) -> str:
 def data_id(split: Split) -> str:
     digest = hashlib.sha256()
     for array in (field for field in split if field is not None):
-        digest.update(np.ascontiguousarray(array).data)
+        values = pd.util.hash_pandas_object(array, index=False) if isinstance(array, pd.DataFrame) else array
+        digest.update(np.ascontiguousarray(values).data)
     return digest.hexdigest()[:10]
 
 

@@ -11,10 +11,9 @@ from experiments import pictures, records, runner, tables
 from experiments.datasets.tasks import Request
 from experiments.entry import run_command
 from experiments.methods import MethodSpec, parse_settings
-from shift_core.training.cache import reuse_compiled_code
 
 FLAGS = flags.FLAGS
-flags.DEFINE_string("dataset", None, "A name in experiments.datasets.DATASETS, or tfds:NAME.", required=True)
+flags.DEFINE_string("dataset", None, "A name in experiments.datasets.DATASETS, table:FILE or tfds:NAME.", required=True)
 flags.DEFINE_list("methods", ["constant", "ridge"], "Labels NAME[:RECIPE][:KEY=VALUE]..., like scr:paper or nngp.")
 flags.DEFINE_list("seeds", ["0", "1", "2"], "Each seed draws its own split and trains its own models.")
 flags.DEFINE_list("tasks", [], "Some of the data set's tasks, like 'color>noisy'; by default all.")
@@ -30,15 +29,14 @@ flags.DEFINE_integer("target_labels", Request.target_labels, "Labelled target ro
 flags.DEFINE_integer("unlabelled_rows", Request.unlabelled_rows, "Most unlabelled target rows.", lower_bound=0)
 flags.DEFINE_integer("test_rows", Request.test_rows, "Most test rows.", lower_bound=1)
 flags.DEFINE_string("input_key", Request.input_key, "For tfds: the input feature.")
-flags.DEFINE_string("label_key", Request.label_key, "For tfds: the label features, joined by commas.")
-flags.DEFINE_string("domain_key", Request.domain_key, "For tfds: the feature that names the domain.")
+flags.DEFINE_string("label_key", Request.label_key, "For a table or tfds: the labels, joined by commas.")
+flags.DEFINE_string("domain_key", Request.domain_key, "For a table or tfds: what names the domain.")
 
 _REQUEST_FLAGS = [field.name for field in fields(Request) if field.name != "data_dir"]
 
 
 def main() -> int:
     tables.check_metrics(FLAGS.metrics)
-    reuse_compiled_code()
     results = _sweep(*FLAGS.sweep.partition("=")[::2]) if FLAGS.sweep else runner.run(_experiment({}))
     print(tables.as_markdown(tables.summarise(results, FLAGS.metrics)))
     print(f"\nRecords: {records.records_path(Path(FLAGS.output_dir), FLAGS.dataset)}")

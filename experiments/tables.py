@@ -51,11 +51,9 @@ def summarise(records: list[Record], metrics: list[str]) -> pd.DataFrame:
 
 
 def as_markdown(table: pd.DataFrame) -> str:
-    widths = [max(3, len(name), *map(len, column)) for name, column in table.items()]
-    lines = [table.columns, ["-" * width for width in widths], *table.to_numpy()]
-    return "\n".join(
-        f"| {' | '.join(cell.ljust(width) for cell, width in zip(line, widths, strict=True))} |" for line in lines
-    )
+    from tabulate import tabulate
+
+    return tabulate(table, "keys", "github", showindex=False, disable_numparse=True)
 
 
 def as_latex(table: pd.DataFrame) -> str:

@@ -2,11 +2,23 @@
 
 from functools import partial
 
-from experiments.datasets import drugs, dsprites, embedded, exchange_rate, mpi3d, plants, rcf_mnist, tabular, tfds
+from experiments.datasets import (
+    drugs,
+    dsprites,
+    embedded,
+    exchange_rate,
+    mpi3d,
+    plants,
+    rcf_mnist,
+    table,
+    tabular,
+    tfds,
+)
 from experiments.datasets.tasks import Dataset
 from shift_core.names import look_up
 
 DATASETS: dict[str, Dataset] = {
+    "temperatures": embedded.temperatures,
     "diabetes": embedded.diabetes,
     "airfoil": tabular.airfoil,
     "no2": tabular.no2,
@@ -26,6 +38,7 @@ DATASETS: dict[str, Dataset] = {
 
 
 def find_dataset(name: str) -> Dataset:
-    if name.startswith("tfds:"):
-        return partial(tfds.pairs, name.removeprefix("tfds:"))
+    kind, _, which = name.partition(":")
+    if which:
+        return partial(look_up("kind of data set", kind, {"table": table.tasks, "tfds": tfds.pairs}), which)
     return look_up("data set", name, DATASETS)

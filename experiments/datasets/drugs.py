@@ -14,7 +14,6 @@ PATENT_FILES = [
     Source(
         f"dti/{name}",
         "https://dataverse.harvard.edu/api/access/datafile/4742443",
-        size="a zip archive of unknown size",
         member=f"dti_dg_group/bindingdb_patent/{name}",
     )
     for name in ("train_val.csv", "test.csv")

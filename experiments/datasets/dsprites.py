@@ -14,16 +14,13 @@ from experiments.datasets.tasks import Labelled, Request, Task
 OFFICIAL = Source(
     "dsprites/dsprites_ndarray_co1sh3sc6or40x32y32_64x64.npz",
     "https://github.com/google-deepmind/dsprites-dataset/raw/master/dsprites_ndarray_co1sh3sc6or40x32y32_64x64.npz",
-    size="about 26 MB",
 )
 SUBSET = Source(
     "dsprites/dsprites_subset.npz",
     "https://github.com/colleenjg/neuromatch_ssl_tutorial/raw/main/dsprites/dsprites_subset.npz",
     "32e7cb03fbab06c521df18877073c8d8508877ccecf27d98a9815fa2d4856567",
 )
-PAINTING = Source(
-    "scream/scream.jpg", "https://upload.wikimedia.org/wikipedia/commons/f/f4/The_Scream.jpg", size="a few MB"
-)
+PAINTING = Source("scream/scream.jpg", "https://upload.wikimedia.org/wikipedia/commons/f/f4/The_Scream.jpg")
 DOMAINS = ("color", "noisy", "scream")
 POOL_ROWS = 40_000
 

@@ -13,7 +13,7 @@ from experiments.datasets.tasks import Labelled, Request, Split, Task, three_way
 IMAGES = Source(
     "fashion_mnist/train-images-idx3-ubyte.gz",
     "https://github.com/zalandoresearch/fashion-mnist/raw/master/data/fashion/train-images-idx3-ubyte.gz",
-    size="26 MB",
+    "md5:8d4fb7e6c68d591d4c3dfef9ec88bf0d",
 )
 DEBIAN_IMAGES = Path("/usr/share/datasets/fashion-mnist/train-images-idx3-ubyte.gz")
 _HEADER_BYTES, _SIDE = 16, 28

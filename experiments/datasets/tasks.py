@@ -11,6 +11,9 @@ import numpy as np
 
 from shift_core.data.domains import TARGET
 
+# A column or feature with more values than this is taken to be no domain.
+MAX_DOMAINS = 20
+
 
 @dataclass(frozen=True)
 class Request:

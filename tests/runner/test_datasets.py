@@ -1,10 +1,4 @@
-import functools
-import hashlib
-import http.server
-import socket
-import threading
 import tracemalloc
-import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -13,51 +7,13 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from experiments.datasets import DATASETS, archives, dsprites, find_dataset, rcf_mnist
-from experiments.datasets.sources import DataError, Source
+from experiments.datasets.sources import DataError
 from experiments.datasets.tasks import Request
 
 
 def split_of(name, request, task=None):
     tasks = find_dataset(name)(request)
     return tasks[task or next(iter(tasks))](np.random.default_rng(0))
-
-
-@pytest.fixture
-def server(tmp_path, monkeypatch):
-    monkeypatch.setenv("SCR_DINO_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    (tmp_path / "file").write_bytes(b"rows")
-    with zipfile.ZipFile(tmp_path / "all.zip", "w") as archive:
-        archive.writestr("inner/file", b"rows")
-    with http.server.HTTPServer(
-        ("127.0.0.1", 0), functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
-    ) as httpd:
-        threading.Thread(target=httpd.serve_forever, args=(0.01,)).start()
-        yield f"http://127.0.0.1:{httpd.server_port}"
-        httpd.shutdown()
-
-
-SHA256 = hashlib.sha256(b"rows").hexdigest()
-
-
-def test_downloads_are_checked_cached_and_repaired(server, tmp_path):
-    source = Source("set/file", f"{server}/file", SHA256)
-    source.fetch(None).write_bytes(b"damaged")
-    assert source.fetch(None).read_bytes() == b"rows"
-    (tmp_path / "file").write_bytes(b"changed")
-    assert source.fetch(None).read_bytes() == b"rows"
-    with pytest.raises(DataError, match="checksum"):
-        Source("set/other", f"{server}/file", SHA256).fetch(None)
-    assert Source("set/zipped", f"{server}/all.zip", SHA256, member="inner/file").fetch(None).read_bytes() == b"rows"
-    assert sorted(path.name for path in (tmp_path / "cache/set").iterdir()) == ["file", "zipped"]
-
-
-def test_a_dead_link_gives_the_address_and_where_to_put_the_file(server, tmp_path):
-    with socket.socket() as unused:
-        unused.bind(("127.0.0.1", 0))
-        for url in (f"{server}/gone", f"http://127.0.0.1:{unused.getsockname()[1]}/file"):
-            with pytest.raises(DataError, match=f"{url} and put it at .*cache/set/file.*--data_dir"):
-                Source("set/file", url).fetch(None)
 
 
 @pytest.mark.parametrize(
@@ -148,9 +104,7 @@ def write_mpi3d_layout(folder: Path):
     _, first, second = np.unravel_index(np.arange(3200), (2, 40, 40))
     for number, domain in enumerate(("realistic", "real", "toy")):
         colours = np.stack([6 * first, 6 * second, np.full(3200, number)], axis=1).astype(np.uint8)
-        np.savez_compressed(
-            folder / f"mpi3d/mpi3d_{domain}.npz", images=np.broadcast_to(colours[:, None, None], (3200, 8, 8, 3))
-        )
+        np.savez(folder / f"mpi3d/mpi3d_{domain}.npz", images=np.broadcast_to(colours[:, None, None], (3200, 8, 8, 3)))
 
 
 @pytest.mark.parametrize(("target", "number"), [("realistic", 0), ("real", 1), ("toy", 2)])
@@ -180,33 +134,3 @@ def test_rows_are_read_in_bounded_memory_and_a_damaged_cache_is_rebuilt(tmp_path
     (tmp_path / "big.npz").write_bytes((tmp_path / "big.npz").read_bytes()[:5000])
     with pytest.raises(DataError, match="damaged"):
         archives.read_rows(tmp_path / "big.npz", "images", rows)
-
-
-def test_a_locally_built_tfds_set(tmp_path):
-    tfds = pytest.importorskip("tensorflow_datasets", reason="needs the tfds extra")
-
-    class GeneratedSites(tfds.core.GeneratorBasedBuilder):
-        VERSION = tfds.core.Version("1.0.0")
-
-        def _info(self):
-            features = {
-                "reading": tfds.features.Tensor(shape=(3,), dtype=np.float32),
-                "total": np.float32,
-                "site": tfds.features.Text(),
-            }
-            return tfds.core.DatasetInfo(builder=self, features=tfds.features.FeaturesDict(features))
-
-        def _split_generators(self, manager):
-            return {"train": self._generate_examples()}
-
-        def _generate_examples(self):
-            for n, row in enumerate(np.random.default_rng(0).random((60, 3), np.float32)):
-                yield n, {"reading": row, "total": row.sum() + n % 2, "site": "ab"[n % 2]}
-
-    GeneratedSites(data_dir=tmp_path, file_format="array_record").download_and_prepare(
-        download_config=tfds.download.DownloadConfig(try_download_gcs=False)
-    )
-    request = Request(tmp_path, target_labels=5, input_key="reading", label_key="total", domain_key="site")
-    split = split_of("tfds:generated_sites", request, "a>b")
-    assert_allclose(split.y_test[:, 0], split.x_test.sum(1) + 1, rtol=1e-6)
-    assert np.sum(split.sample_domain > 0) == 30

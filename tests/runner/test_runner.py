@@ -1,17 +1,20 @@
 import json
+import os
 import subprocess
 import sys
 from dataclasses import replace
 
+import jax
 import numpy as np
 import pytest
 from absl import flags
 
-from experiments import records, run, runner, tables
+from experiments import duration, records, run, runner, tables
 from experiments.datasets import DATASETS
 from experiments.datasets.tasks import Request
 from experiments.entry import packaged_flag_files, resolve_flag_files
 from experiments.methods import MethodSpec
+from tests.runner.server import serving
 from tests.runner.test_datasets import write_mpi3d_layout
 
 
@@ -85,7 +88,7 @@ def test_tables_hold_the_mean_and_sd_beside_the_published_figure():
 
 
 def test_two_runs_share_a_folder_and_the_report_reads_both(tmp_path):
-    start = [sys.executable, "-m", "experiments.run", "--flagfile=quickstart.flags", "--methods=constant,ridge"]
+    start = [sys.executable, "-m", "experiments.run", "--dataset=diabetes", "--target_labels=20"]
     runs = [
         subprocess.Popen([*start, f"--seeds={seeds}"], cwd=tmp_path, stdout=subprocess.DEVNULL)
         for seeds in ("0,1,2", "2,3")
@@ -99,36 +102,52 @@ def test_two_runs_share_a_folder_and_the_report_reads_both(tmp_path):
     assert "constant" not in table
 
 
-def test_the_signature_command_runs_from_any_folder_on_files_in_the_official_layout(tmp_path):
+def test_the_reduced_mpi3d_run_goes_from_a_cut_download_to_its_table(tmp_path, monkeypatch):
     write_mpi3d_layout(tmp_path)
-    small = [
-        "--source_rows=200",
-        "--test_rows=50",
-        "--seeds=0",
-        "--paper=steps=2",
-        "--paper=weights=None",
-        "--paper=batch_size=4",
-    ]
-    result = command(
-        "run",
-        "--flagfile=mpi3d.flags",
-        "--data_dir=.",
-        "--methods=constant,scr:paper",
-        *small,
-        '--paper=model_options={"side": 16}',
-        "--tsne",
-        cwd=tmp_path,
-    )
+    small = ["--source_rows=200", "--test_rows=50", "--paper=steps=2", "--paper=weights=None", "--paper=batch_size=4"]
+    small += ['--paper=model_options={"side": 16}', "--methods=constant,scr:paper"]
+    with serving(tmp_path / "mpi3d") as server:
+        server.faults = ["cut"]
+        for name, value in {
+            "HF_ENDPOINT": server.url,
+            "no_proxy": "127.0.0.1",
+            "SCR_DINO_CACHE": tmp_path / "cache",
+        }.items():
+            monkeypatch.setenv(name, str(value))
+        result = command("run", "--flagfile=mpi3d_reduced.flags", *small, "--tsne", cwd=tmp_path)
     assert result.returncode == 0, result.stderr
+    assert "To download: 1.84MB, for mpi3d_realistic.npz (615kB)" in result.stderr
+    assert ["Range" in headers for headers in server.seen] == [False, True, False, False]
     assert all(f"summed_mse {target}" in result.stdout for target in ("realistic", "real", "toy"))
     assert "0.05481" in result.stdout
     assert (tmp_path / "results/mpi3d-toy-tsne.png").stat().st_size > 5000
 
 
+@pytest.mark.parametrize(
+    ("name", "backend", "warns"), [("mpi3d", "cpu", True), ("mpi3d", "gpu", False), ("mpi3d_reduced", "cpu", False)]
+)
+def test_a_run_of_days_is_announced(name, backend, warns, monkeypatch):
+    monkeypatch.setattr(jax, "default_backend", lambda: backend)
+    flags.FLAGS.unparse_flags()
+    flags.FLAGS(resolve_flag_files(["run", f"--flagfile={name}.flags"]))
+    experiment = run._experiment({})
+    warning = duration.cpu_warning("mpi3d", experiment.methods, 3 * len(experiment.seeds))
+    assert ("days. With --flagfile=mpi3d_reduced.flags" in warning) if warns else warning is None
+
+
+def test_a_missing_extra_gets_one_line(tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['vega_datasets'] = None")
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(tmp_path), *sys.path]))
+    result = command("run", "--dataset=temperatures", cwd=tmp_path)
+    assert result.stderr.splitlines() == [
+        'error: vega_datasets is missing. It comes with the experiments extra: pip install ".[experiments]"'
+    ]
+
+
 def test_a_sweep_runs_each_value_and_plots(tmp_path):
     result = command(
         "run",
-        "--flagfile=quickstart.flags",
+        "--dataset=diabetes",
         "--methods=scr:paper:epochs=2",
         "--seeds=0",
         "--sweep=beta=0.01,1",
