@@ -19,7 +19,7 @@ from shift_core.names import look_up
 class Constant(BaseEstimator):
     """The mean of the target's labels if there are any, and otherwise of all."""
 
-    def fit(self, X: Any, y: np.ndarray, sample_domain: Any, validation: Any) -> Self:
+    def fit(self, X: Any, y: np.ndarray, sample_domain: Any, validation: Any, groups: Any = None) -> Self:
         in_target = is_labelled(y) & (sample_domain == TARGET)
         self.mean_ = y[in_target if in_target.any() else is_labelled(y)].mean(axis=0)
         return self
@@ -31,7 +31,7 @@ class Constant(BaseEstimator):
 class LastValue(BaseEstimator):
     """Each window's last row."""
 
-    def fit(self, X: Any, y: np.ndarray, sample_domain: Any, validation: Any) -> Self:
+    def fit(self, X: Any, y: np.ndarray, sample_domain: Any, validation: Any, groups: Any = None) -> Self:
         if X.ndim != 3 or X.shape[2:] != y.shape[1:]:
             raise ValueError("last_value needs windows with one output per series.")
         return self
@@ -51,7 +51,7 @@ class Plain(BaseEstimator):
         self.train_on = train_on
         self.random_state = random_state
 
-    def fit(self, X: Any, y: np.ndarray, sample_domain: Any, validation: Any) -> Self:
+    def fit(self, X: Any, y: np.ndarray, sample_domain: Any, validation: Any, groups: Any = None) -> Self:
         rows = is_labelled(y) & (True if validation is None else ~validation)
         rows &= look_up("train_on", self.train_on, {"pooled": True, "target": sample_domain == TARGET})
         if not rows.any():

@@ -31,6 +31,7 @@ flags.DEFINE_integer("test_rows", Request.test_rows, "Most test rows.", lower_bo
 flags.DEFINE_string("input_key", Request.input_key, "For tfds: the input feature.")
 flags.DEFINE_string("label_key", Request.label_key, "For a table or tfds: the labels, joined by commas.")
 flags.DEFINE_string("domain_key", Request.domain_key, "For a table or tfds: what names the domain.")
+flags.DEFINE_string("group", Request.group, "For a table: the column that names each row's subject or sample.")
 
 _REQUEST_FLAGS = [field.name for field in fields(Request) if field.name != "data_dir"]
 

@@ -109,14 +109,15 @@ def _trial(method: MethodSpec, split: Split, seed: int, checkpoints: Path, pictu
     )
     start = time.perf_counter()
     try:
-        predicted = model.fit(split.x, split.y, split.sample_domain, split.validation).predict(split.x_test)
+        model.fit(split.x, split.y, split.sample_domain, split.validation, groups=split.groups)
+        predicted = model.predict(split.x_test)
     except DivergenceError as error:
         return {"error": str(error), "metrics": {}}
     seconds = time.perf_counter() - start
     if picture:
         pictures.save_embedding(model, split, picture)
     return {
-        "metrics": _metrics(split.y_test / split.unit, predicted / split.unit, split.test_group),
+        "metrics": _metrics(split.y_test / split.error_scale, predicted / split.error_scale, split.test_group),
         "seconds": round(seconds, 2),
     }
 

@@ -23,4 +23,4 @@ def tasks(request: Request) -> dict[str, Task]:
     split = three_way(
         Labelled(windows, rates[day]), day < validation_day, (day >= validation_day) & (day < test_day), day >= test_day
     )
-    return {"exchange_rate": lambda rng: split._replace(unit=np.abs(rates).max(axis=0))}
+    return {"exchange_rate": lambda rng: split._replace(error_scale=np.abs(rates).max(axis=0))}

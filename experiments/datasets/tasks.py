@@ -27,10 +27,11 @@ class Request:
     input_key: str = "image"
     label_key: str = "label"
     domain_key: str = "domain"
+    group: str | None = None
 
 
 class Split(NamedTuple):
-    """Arguments for `fit`, and the test rows with their groups. Errors are reported in multiples of `unit`."""
+    """Arguments for `fit`, and the test rows with their domains. Errors are divided by `error_scale`."""
 
     x: Any
     y: np.ndarray
@@ -39,7 +40,8 @@ class Split(NamedTuple):
     x_test: Any
     y_test: np.ndarray
     test_group: np.ndarray | None = None
-    unit: np.ndarray | float = 1.0
+    error_scale: np.ndarray | float = 1.0
+    groups: np.ndarray | None = None
 
 
 class Labelled(NamedTuple):

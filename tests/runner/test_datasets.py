@@ -35,7 +35,9 @@ def test_exchange_rate_windows_end_twelve_days_before_their_label(data_dir):
     split = split_of("exchange_rate", Request(data_dir))
     assert_allclose(split.x[12:, -1], split.y[:-12], rtol=1e-6)
     assert_allclose(split.y[~split.validation].max(), 1)
-    assert np.sqrt(np.mean(((split.x_test[:, -1] - split.y_test) / split.unit) ** 2)) == pytest.approx(0.0135, abs=1e-4)
+    assert np.sqrt(np.mean(((split.x_test[:, -1] - split.y_test) / split.error_scale) ** 2)) == pytest.approx(
+        0.0135, abs=1e-4
+    )
 
 
 @pytest.mark.parametrize("name", ["leaf", "cassava"])

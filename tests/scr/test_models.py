@@ -52,10 +52,10 @@ def test_max_pool_and_its_gradient_equal_flaxs_even_with_ties(size):
     assert_allclose(pull(incoming), pull_expected(incoming), atol=1e-6)
 
 
-@pytest.mark.parametrize("size", [(8, 8), (7, 5)])
-def test_downsample_is_a_strided_convolution(size):
-    layer, x = Downsample(3, 2, nnx.Rngs(0)), RNG.normal(size=(2, *size, 3)).astype(np.float32)
-    kernel = np.asarray(layer.linear.kernel[...]).reshape(2, 2, 2, 2, 3, 2).swapaxes(1, 2).reshape(4, 4, 3, 2)
+@pytest.mark.parametrize(("size", "outputs"), [((8, 8), 2), ((7, 5), 2), ((7, 5), 16)])
+def test_downsample_is_a_strided_convolution(size, outputs):
+    layer, x = Downsample(3, outputs, nnx.Rngs(0)), RNG.normal(size=(2, *size, 3)).astype(np.float32)
+    kernel = np.asarray(layer.linear.kernel[...]).reshape(2, 2, 2, 2, 3, -1).swapaxes(1, 2).reshape(4, 4, 3, -1)
     expected = jax.lax.conv_general_dilated(
         x, kernel, (2, 2), [(1, 1 + n % 2) for n in size], dimension_numbers=("NHWC", "HWIO", "NHWC")
     )

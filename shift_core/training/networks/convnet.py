@@ -2,6 +2,7 @@
 
 import math
 from itertools import pairwise
+from typing import cast
 
 import jax
 import jax.numpy as jnp
@@ -15,6 +16,7 @@ _CHANNELS = (16, 32, 48)
 _KEYPOINTS, _ATTENDED = 16, 2
 _LARGEST_SIDE = 64
 _FINAL_SIDE = 8
+_CORNERS = np.s_[:, :-1, :-1], np.s_[:, :-1, 1:], np.s_[:, 1:, :-1], np.s_[:, 1:, 1:]
 
 
 class Downsample(nnx.Module):
@@ -34,8 +36,12 @@ class Downsample(nnx.Module):
             .swapaxes(2, 3)
             .reshape(n, height // 2, width // 2, -1)
         )
-        corners = [cells[:, :-1, :-1], cells[:, :-1, 1:], cells[:, 1:, :-1], cells[:, 1:, 1:]]
-        return self.linear(jnp.concatenate(corners, axis=-1))
+        if cells.shape[-1] <= self.linear.out_features:
+            return self.linear(jnp.concatenate([cells[corner] for corner in _CORNERS], axis=-1))
+        # Copying costs more than multiplying, so the narrower side is the one that is shifted.
+        products = jnp.split(cells @ jnp.hstack(jnp.split(self.linear.kernel[...], 4)), 4, axis=-1)
+        bias = cast(nnx.Param, self.linear.bias)[...]
+        return sum((own[corner] for own, corner in zip(products, _CORNERS, strict=True)), bias)
 
 
 class ConvNet(nnx.Module):
