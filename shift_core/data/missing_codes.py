@@ -7,9 +7,9 @@ import numpy as np
 from shift_core.storage.schema import storable
 
 _NINES = [10.0**digits - less for digits in range(3, 10) for less in (1, 0.1, 0.01)]
-CODES = np.array(
-    [*_NINES, *np.negative(_NINES), -200, -777, -888, -999.25, -7777, -8888, -32767, -32768, 32767, 65535], np.float32
-)
+# The ends of 16-bit integers and of 32-bit floats, and the fill values of NetCDF and climate files.
+_FILL_VALUES = [-32767, -32768, 32767, 65535, -3.4028235e38, 3.4028235e38, 9.96921e36, 1e20, -1e30, 1e30]
+CODES = np.array([*_NINES, *np.negative(_NINES), -200, -777, -888, -999.25, -7777, -8888, *_FILL_VALUES], np.float32)
 # These are ordinary values too often to be set aside in a column that did not have them in training.
 SHORT_CODES = np.array([99, 99.9, 99.99, -99, -99.9, -99.99], np.float32)
 # A code lies this many times the range of the other values beyond them, or is the only value below zero.
@@ -57,4 +57,5 @@ class MissingCodes:
 
 def _is_among(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
     """In single precision, which many instruments write."""
-    return np.isin(np.clip(values, -1e30, 1e30).astype(np.float32), codes)
+    with np.errstate(over="ignore"):
+        return np.isin(values.astype(np.float32), codes)

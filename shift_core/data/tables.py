@@ -20,6 +20,7 @@ from shift_core.pretrained.weights import WeightsSetting
 from shift_core.storage.schema import storable
 
 MAX_CELLS = 250_000_000
+MAX_MAGNITUDE = 1e150
 # A cycle is used only if the dates cover this many turns of it; less would just restate the trend.
 _CYCLE_DAYS_AND_TURNS = ((365.2425, 1.0), (7.0, 2.0), (1.0, 2.0))
 _MIN_FILLED_OF_MAIN_DATE = 0.9
@@ -257,11 +258,12 @@ def _number_positions(schema: Schema) -> np.ndarray:
 def _numbers(frame: pd.DataFrame, schema: Schema) -> np.ndarray:
     positions = _number_positions(schema)
     values = (frame if len(positions) == frame.shape[1] else frame.iloc[:, positions]).to_numpy(float)
-    if np.isinf(values).any():
-        row, feature = np.argwhere(np.isinf(values))[0]
-        where = f"{frame.index.name or 'row'} {frame.index[row]}"
+    if (is_huge := (values > MAX_MAGNITUDE) | (values < -MAX_MAGNITUDE)).any():
+        row, feature = np.argwhere(is_huge)[0]
+        what = "infinity" if np.isinf(values[row, feature]) else f"{values[row, feature]:g}, too large to square,"
         raise ValueError(
-            f"Column {frame.columns[positions[feature]]!r} contains infinity at {where}. Leave a gap (NaN) instead."
+            f"Column {frame.columns[positions[feature]]!r} contains {what} at {frame.index.name or 'row'} "
+            f"{frame.index[row]}. Leave a gap (NaN) instead."
         )
     return values
 

@@ -16,7 +16,7 @@ MAX_CELLS = 50_000_000
 MAX_CLOSING_ROWS = 30
 _CELLS_AT_ONCE = 200_000
 _NOTE = re.compile(
-    r"[#*©]|(?:sources?|notes?|remarks?|end of|generated|exported|created|printed)\b|.*: ", re.IGNORECASE
+    r"[#*©`]|(?:sources?|notes?|remarks?|end of|generated|exported|created|printed)\b|.*: ", re.IGNORECASE
 )
 _SUMMARY = re.compile(
     r"(?:grand |sub)?(?:totals?|totale|totaal|sum|summe|gesamt|mean|average|avg|median|mittelwert|moyenne"

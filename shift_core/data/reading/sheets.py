@@ -143,6 +143,7 @@ def _parquet_sheet(path: Path, content: bytes) -> Sheet:
         file = pyarrow.parquet.ParquetFile(pa.BufferReader(content))
         check_cells(file.metadata.num_rows, file.metadata.num_columns)
         table = file.read()
+        table.validate(full=True)
         # Whole numbers with gaps would pass through floats, which changes long IDs.
         gapped = {own.type for own in table.columns if pa.types.is_integer(own.type) and own.null_count}
         frame = table.to_pandas(types_mapper=lambda own: pd.ArrowDtype(own) if own in gapped else None)

@@ -60,7 +60,7 @@ def read_text(content: bytes, expected: Collection[str]) -> Text:
 
 
 def _as_utf8(content: bytes) -> tuple[bytes, str]:
-    encodings = _WIDE_ENCODINGS if b"\0" in content[:1000] else _NARROW_ENCODINGS
+    encodings = _WIDE_ENCODINGS if 20 * content.count(b"\0", 0, 1000) > len(content[:1000]) else _NARROW_ENCODINGS
     readings = charset_normalizer.from_bytes(
         content, cp_isolation=encodings, threshold=math.inf, preemptive_behaviour=False
     )
@@ -70,9 +70,14 @@ def _as_utf8(content: bytes) -> tuple[bytes, str]:
         utf8, encoding = content.removeprefix(b"\xef\xbb\xbf"), "utf-8-sig" if reading.bom else "utf-8"
     elif reading is not None:
         utf8, encoding = str(reading).removeprefix("\ufeff").encode(), reading.encoding
-    if reading is None or b"\0" in utf8:
+    if reading is None or 20 * utf8.count(b"\0", 0, 1000) > len(utf8[:1000]):
         raise ValueError("it is not text in UTF-8, UTF-16 or Windows-1252, nor a workbook or a Parquet file.")
-    return utf8.removesuffix(b"\x1a"), encoding
+    # Loggers and old programs pad the end of a file with these.
+    utf8 = utf8.rstrip(b"\0\x1a")
+    if (first := utf8.find(b"\0")) >= 0:
+        line = 1 + utf8.count(b"\n", 0, first)
+        raise ValueError(f"it is not text: line {line} has a NUL byte. If the file is damaged, correct that line.")
+    return utf8, encoding
 
 
 def _lines(content: bytes) -> Iterator[str]:

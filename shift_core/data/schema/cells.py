@@ -57,8 +57,13 @@ class Cells:
 
     @cached_property
     def texts(self) -> pa.ChunkedArray:
-        """Trimmed, with gaps as nulls."""
-        trimmed = pc.utf8_trim_whitespace(self.raw)
+        """Normalised and trimmed, with gaps as nulls."""
+        texts = self.raw
+        if not pc.all(pc.string_is_ascii(texts), min_count=0).as_py():
+            # Full-width digits become digits, but an exponent must not.
+            texts = pc.utf8_normalize(pc.replace_substring_regex(texts, "[⁰¹²³⁴-⁹⁻]+", r"^\0"), "NFKC")
+            texts = pc.replace_substring_regex(texts, "[\u200b-\u200f\ufeff]", "")
+        trimmed = pc.utf8_trim_whitespace(texts)
         return blanked(trimmed, pc.is_in(pc.ascii_lower(trimmed), pa.array(self._gap_words, trimmed.type)))
 
     def refuse(self, strays: np.ndarray, holds: str) -> None:

@@ -25,7 +25,7 @@ _SPACES = " '’\u00a0\u202f\u2009"
 _EXPONENT = r"(?:e[+-]?\d+)?"
 _BLANK = "[ \u00a0\u202f]*"
 _UNIT_SIGN = "a-zµ°ºà-ɏα-ωа-я$€£¥₹₩₽%‰/"
-_UNIT_WORD = rf"[{_UNIT_SIGN}](?:[{_UNIT_SIGN}²³·.]|\^?-?[123]\b)*"
+_UNIT_WORD = rf"[{_UNIT_SIGN}](?:[{_UNIT_SIGN}²³·.]|\^?[\-−]?[123]\b)*"
 QUANTITY = (
     rf"(?P<open>\(?)(?P<sign>[+\-−–]?){_BLANK}(?P<currency>{CURRENCY}|){_BLANK}(?P<late_sign>[\-−]?)"
     rf"(?P<digits>(?:\d+(?:[.,]\d+|[{_SPACES}]\d\d\d)*[.,]?|[.,]\d+){_EXPONENT}|inf|infinity)(?P<space>{_BLANK})"
