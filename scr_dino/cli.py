@@ -3,6 +3,7 @@
 import argparse
 import os
 import sys
+import warnings
 from importlib import import_module, metadata
 
 from scr_dino.commands import COMMANDS
@@ -14,6 +15,8 @@ _EXAMPLES = """examples:
   scr-dino predict m.model rows.csv --output=predictions.csv
   scr-dino compare old.csv new.csv --label=quality --report=report.html
   scr-dino suggest m.model unlabelled.csv --n=10
+  scr-dino update m.model new_labels.csv --model=m2.model
+  scr-dino evaluate m.model batch.csv
 
 exit status: 0 done, 1 a problem with the files or data, 2 wrong arguments, 130 interrupted"""
 
@@ -23,7 +26,9 @@ def main(arguments: list[str] | None = None) -> int:
     if options.image_weights:
         os.environ["SCR_DINO_IMAGE_WEIGHTS"] = options.image_weights
     try:
-        options.run(options)
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            options.run(options)
         sys.stdout.flush()
     except BrokenPipeError:
         # The reader, such as `head`, has what it wanted.
@@ -37,6 +42,12 @@ def main(arguments: list[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     return 0
+
+
+def _show_warning(message: Warning | str, category: type[Warning], *_: object, **__: object) -> None:
+    # The commands list suspect labels themselves, by file and line.
+    if category.__name__ != "SuspectLabelWarning":
+        print(f"scr-dino: warning: {message}", file=sys.stderr)
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -3,4 +3,4 @@
 A module's docstring is its line in the help. Help imports every module, so `run` imports whatever is slow.
 """
 
-COMMANDS = ("fit", "predict", "compare", "evaluate", "explain", "suggest")
+COMMANDS = ("fit", "predict", "compare", "evaluate", "explain", "suggest", "update")

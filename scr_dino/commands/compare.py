@@ -13,6 +13,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
+    from scr_dino.commands.outcome import print_suspects
     from scr_dino.commands.training_files import read_training_files
     from scr_dino.comparison import compare
     from scr_dino.wording import figure
@@ -25,11 +26,17 @@ def run(options: Namespace) -> None:
         problem.x,
         problem.y,
         problem.sample_domain,
+        groups=problem.groups,
+        sample_weight=problem.weights,
+        candidates=options.candidates,
+        time_budget=options.time_budget,
         target_domain=problem.target_domain,
         report=options.report,
         progress=sys.stderr.isatty(),
         random_state=options.seed,
     )
+    print_suspects(table.attrs["suspect_labels"], list(problem.y), problem.places)
+    print(table.attrs["held_out"])
     print(f"{table.to_string(float_format=figure, na_rep='')}\n\n{table.attrs['verdict']}")
     if options.report:
         print(f"Report: {options.report}")

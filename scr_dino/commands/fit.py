@@ -25,31 +25,30 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--method", choices=METHODS, default="auto", help="auto, the default, validates several and blends them"
     )
-    parser.add_argument(
-        "--time_budget", type=float, metavar="SECONDS", help="for auto: start no further candidate after this"
-    )
 
 
 def run(options: Namespace) -> None:
+    from scr_dino.commands.outcome import print_suspects, print_validation
     from scr_dino.commands.training_files import describe_columns, read_training_files, remember_files
-    from scr_dino.wording import figure
     from scr_dino.writing import check_output
 
     check_output(options.model, options.files)
+    if options.candidates and options.method != "auto":
+        raise ValueError("--candidates chooses what --method=auto blends. Give only one of the two.")
     problem = read_training_files(options)
     package, name, arguments = METHODS[options.method]
+    if package == "scr_dino":
+        arguments = {"candidates": options.candidates, "time_budget": options.time_budget} | arguments
     model = getattr(import_module(package), name)(
         target_domain=problem.target_domain, progress=sys.stderr.isatty(), random_state=options.seed, **arguments
     )
-    is_blend = package == "scr_dino"
-    if is_blend:
-        model.set_params(time_budget=options.time_budget)
-    model.fit(problem.x, problem.y.squeeze("columns"), problem.sample_domain)
+    y = problem.y.squeeze("columns")
+    model.fit(problem.x, y, problem.sample_domain, groups=problem.groups, sample_weight=problem.weights)
     remember_files(model, problem)
-    print(describe_columns(model.encoder_.table), file=sys.stderr)
     model.save(options.model)
-    if is_blend:
-        print(f"Validated on held-out {model.validation_}:\n{model.summary().to_string(float_format=figure)}")
+    print(describe_columns(model.encoder_.table), file=sys.stderr)
+    print_suspects(model.suspect_labels_, list(problem.y), problem.places)
+    print_validation(model)
     if not problem.target_labels:
         print("With no labels from a target, the intervals allow only for as much shift as the training rows show.")
     print(f"Saved {options.model}")

@@ -14,9 +14,20 @@ def add_training_options(parser: ArgumentParser) -> None:
     parser.add_argument("--label", required=True, help="what to predict; an empty cell is an unlabelled row", **several)
     parser.add_argument("--domain", metavar="COLUMN", help="the column that names each row's domain")
     parser.add_argument("--target_domain", metavar="NAME", help="the domain to predict for; by default an unseen one")
+    parser.add_argument(
+        "--group", metavar="COLUMN", help="the column that names each row's subject or sample; often found by its name"
+    )
+    parser.add_argument("--weight", metavar="COLUMN", help="the column that says how much each label counts")
     parser.add_argument("--drop", default=[], help="columns to leave out", **several)
     parser.add_argument("--categories", default=[], help="columns of codes, to be read as text", **several)
     parser.add_argument("--images", default=[], help="columns of image files, named relative to the table", **several)
+    parser.add_argument(
+        "--candidates",
+        type=lambda names: names.replace(",", " ").split(),
+        metavar="NAME,...",
+        help="the methods to blend, like dino,ridge_pooled",
+    )
+    parser.add_argument("--time_budget", type=float, metavar="SECONDS", help="start no further candidate after this")
     parser.add_argument("--seed", type=int, default=0, help="the random seed (0)")
     _add_reading_options(parser)
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from scr_dino.commands.options import spelling_of
 from shift_core.data.reading.problems import Layout, Problem, read_problem
+from shift_core.data.schema import Schema
 from shift_core.data.tables import TableEncoder
 from shift_core.names import some_of
 
@@ -26,7 +27,9 @@ def read_training_files(options: Namespace) -> Problem:
         options.categories,
         options.sheet,
         spelling_of(options),
-        images=options.images,
+        options.group,
+        options.weight,
+        options.images,
     )
     problem = read_problem(options.files, layout)
     summary = (
@@ -38,14 +41,22 @@ def read_training_files(options: Namespace) -> Problem:
         summary += f" The target, {problem.target_domain!r}, has {rows:,} rows and {labels:,} labels."
     if problem.ignored_ids:
         summary += f" Left out as identifiers: {', '.join(problem.ignored_ids)}."
+    if problem.groups is not None:
+        summary += (
+            f"\nUsing {problem.group_column!r} as {len(set(problem.groups)):,} groups, which validation never splits"
+        )
+        summary += "." if problem.group_column in problem.x else ", and not as an input."
     print(summary, *problem.notes, sep="\n", file=sys.stderr)
     return problem
 
 
 def remember_files(model: Any, problem: Problem) -> None:
     """Keep with a fitted model what is needed to read more files like these."""
-    encoder = model.encoder_
-    model.encoder_ = replace(encoder, table=replace(encoder.table, schema=problem.schema))
+    table, spelled = model.encoder_.table, dict(zip(problem.x, problem.schema, strict=True))
+    formats = [
+        own if own.kind == "empty" else spelled[name] for name, own in zip(table.names, table.schema, strict=True)
+    ]
+    model.encoder_ = replace(model.encoder_, table=replace(table, schema=Schema.of(formats, problem.schema.missing)))
     model.label_names_, model.label_schema_ = list(problem.y), problem.label_schema
     model.domain_column_, model.group_column_ = problem.domain_column, problem.group_column
     model.weight_column_ = problem.weight_column

@@ -2,6 +2,7 @@ import csv
 import io
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -9,7 +10,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from scr_dino import load
+from scr_dino import ShiftRegressor, load
 from scr_dino.cli import main
 from tests.problems import sales
 
@@ -51,10 +52,11 @@ def test_predict_keeps_every_cell_as_typed_and_equals_python(folder):
     (folder / "typed.csv").write_bytes(typed.encode("cp1252"))
     assert main(["predict", "m.model", "typed.csv", "--output=out.csv"]) == 0
     written = list(csv.reader(io.StringIO((folder / "out.csv").read_text("cp1252")), delimiter=";"))
-    assert [row[:-3] for row in written] == list(csv.reader(io.StringIO(typed), delimiter=";"))
-    assert written[0][-3:] == ["prediction_2", "lower_2", "upper_2"]
+    assert [row[:-4] for row in written] == list(csv.reader(io.StringIO(typed), delimiter=";"))
+    assert written[0][-4:] == ["prediction_2", "lower_2", "upper_2", "reason_2"]
+    assert "kind" in written[4][-1]
     model = load("m.model")
-    numbers = np.array([[cell.replace(",", ".") for cell in row[-3:]] for row in written[1:]], float)
+    numbers = np.array([[cell.replace(",", ".") for cell in row[-4:-1]] for row in written[1:]], float)
     assert_allclose(numbers.T, [model.predict(rows), *model.predict_interval(rows)], rtol=1e-8)
 
 
@@ -100,6 +102,57 @@ def test_fit_lists_its_inputs_and_says_when_intervals_cannot_be_checked(capsys):
     assert "With no labels from a target" in printed.out
 
 
+def test_fit_says_how_it_read_and_validated_and_where_bad_labels_are(capsys):
+    rows = sales().assign(subject=np.arange(200) // 2 + 100, w=1 + np.arange(200) % 2)
+    rows.loc[5, "price"] = 99_000.5
+    rows.assign(area=rows.area.map("{:.2f} m2".format, na_action="ignore")).to_csv("dirty.csv", index=False)
+    assert main(["fit", "dirty.csv", *FIT[2:], "--weight=w", "--candidates=ridge_pooled", "--model=d.model"]) == 0
+    printed, model = capsys.readouterr(), load("d.model")
+    for said in ("Using 'subject' as 100 groups", "numbers in m2: 'area'", "dirty.csv, line 7: price 99000.5 is far"):
+        assert said in printed.err
+    assert "warning" not in printed.err
+    assert model.validation_note_ in printed.out
+    same = ShiftRegressor(candidates=["ridge_pooled"], target_domain="south", random_state=0)
+    with pytest.warns(UserWarning, match="set aside"):
+        same.fit(rows[list(NEW)], rows.price, rows.region, groups=rows.subject, sample_weight=rows.w)
+    assert_allclose(model.predict_interval(NEW), same.predict_interval(NEW))
+
+
+def test_predict_counts_unusual_rows_and_keeps_the_files_own_reason(capsys):
+    NEW.assign(area=[1e6, *NEW.area[1:]], reason="mine").to_csv("odd.csv", index=False)
+    assert main(["predict", "m.model", "odd.csv"]) == 0
+    printed = capsys.readouterr()
+    out = pd.read_csv(io.StringIO(printed.out))
+    assert list(out)[-5:] == ["reason", "prediction", "lower", "upper", "reason_2"]
+    assert "area" in out.reason_2[0]
+    assert f"{out.reason_2.count()} of 12 rows are unlike those in training" in printed.err
+
+
+def test_update_equals_python_and_learns_the_name_of_a_new_domain(capsys):
+    assert main([*FIT[:-1], "--method=ridge", "--model=before.model"]) == 0
+    rows = sales(20, seed=3).assign(region="west").eval("price = price + 100")
+    rows.to_csv("west.csv", index=False)
+    assert main(["update", "before.model", "west.csv", "--model=after.model"]) == 0
+    assert "Held out 20 target labels" in capsys.readouterr().out
+    assert main(["predict", "after.model", "west.csv"]) == 0
+    expected = load("before.model").update(rows[list(NEW)], rows.price).predict(rows)
+    assert_allclose(pd.read_csv(io.StringIO(capsys.readouterr().out)).prediction, expected)
+    assert abs(np.mean(expected - rows.price)) < 10
+
+
+def test_compare_takes_candidates(capsys):
+    assert main(["compare", *FIT[1:], "--candidates=ridge_pooled", "--time_budget=60"]) == 0
+    printed = capsys.readouterr().out
+    assert "ridge_pooled" in printed
+    assert "dino" not in printed
+
+
+def test_running_out_of_memory_is_named(monkeypatch, capsys):
+    monkeypatch.setattr(Path, "read_bytes", lambda path: bytes(2**62))
+    assert main([*FIT, "--model=x"]) == 1
+    assert "out of memory" in capsys.readouterr().err
+
+
 def test_several_labels(capsys):
     sales().eval("tax = price / 10").to_csv("two.csv", index=False)
     assert main(["fit", "two.csv", "--label=price,tax", "--method=ridge", "--drop=region", "--model=two.model"]) == 0
@@ -124,6 +177,10 @@ def test_several_labels(capsys):
         (["predict", "m.model", "new.csv", "--output=m.model"], "would be overwritten"),
         (["predict", "new.csv", "new.csv"], "not a model file"),
         (["predict", "m.model", "new.csv", "--coverage=90"], "between 0 and 1"),
+        ([*FIT, "--candidates=rigde_pooled", "--model=x"], "Did you mean 'ridge_pooled'"),
+        (["update", "m.model", "new.csv", "--model=x"], "no labels in 'price'"),
+        (["update", "m.model", "sales.csv", "--model=x"], "is a source domain"),
+        (["update", "m.model", "sales.csv", "--model=m.model"], "would be overwritten"),
         (["suggest", "m.model", "new.csv", "--n=99"], "the pool has 12"),
     ],
 )
