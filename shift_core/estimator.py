@@ -19,6 +19,7 @@ from shift_core.data.inputs import InputEncoder, Scaling, check_inputs
 from shift_core.data.labels import LabelScaler, check_labels, check_same_order, label_names
 from shift_core.data.rows import Prediction, Rows
 from shift_core.data.suspect_labels import WILD, SuspectLabel, SuspectLabelWarning, describe, stand_out
+from shift_core.data.text_scoring import add_text_scores
 from shift_core.data.training_data import TrainingData, new_target_rows, raw_rows, screen_labels
 from shift_core.data.wavelengths import common_grid_by_domain
 from shift_core.diagnostics import Diagnostics
@@ -202,6 +203,8 @@ class ShiftEstimator(Diagnostics, Candidate, RegressorMixin, BaseEstimator):
             self.feature_names_in_ = names
         x = self.encoder_.transform(X)
         rows, self.suspect_labels_ = (rows, []) if self._is_published else screen_labels(rows, x)
+        if not self._is_published:
+            self.encoder_, x = add_text_scores(self.encoder_, X, rows._replace(x=x))
         labels = rows.y if np.ndim(y if hasattr(y, "shape") else np.asarray(y)) == 2 else rows.y[:, 0]
         self.scaler_ = LabelScaler.fit(labels, ~rows.validation, standardise, not self._is_published)
         self.by_output_ = []

@@ -6,7 +6,7 @@ import numpy as np
 
 from shift_core.storage.schema import storable
 
-_NINES = [10.0**digits - less for digits in range(3, 10) for less in (1, 0.1, 0.01)]
+_NINES = [999, 999.9, 999.99, 9999, 9999.9, 9999.99, 99999, 99999.9, 999999, 9999999]
 # The ends of 16-bit integers and of 32-bit floats, and the fill values of NetCDF and climate files.
 _FILL_VALUES = [-32767, -32768, 32767, 65535, -3.4028235e38, 3.4028235e38, 9.96921e36, 1e20, -1e30, 1e30]
 CODES = np.array([*_NINES, *np.negative(_NINES), -200, -777, -888, -999.25, -7777, -8888, *_FILL_VALUES], np.float32)

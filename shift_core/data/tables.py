@@ -111,11 +111,6 @@ class TableEncoder:
         return len(self.fill) + sum(own.width for own in self.scores.values())
 
     @property
-    def gap_flags(self) -> np.ndarray:
-        """The positions of the features that mark a missing number or date."""
-        return self.n_continuous + np.arange(len(self.gapped))
-
-    @property
     def origin(self) -> np.ndarray:
         """For each feature, the position of the column it came from."""
         continuous = self._continuous_origin

@@ -219,7 +219,7 @@ def test_codes_for_gaps_are_gaps_but_ordinary_values_are_not():
     values = np.linspace(2, 1400, 50)
     coded = encoder(a=np.r_[values, -200, -200], b=np.r_[values % 5, 99, 99])
     clean = encoder(a=np.r_[values, np.nan, np.nan], b=np.r_[values % 5, np.nan, np.nan])
-    new = pd.DataFrame({"a": [-200, -9999, 999, -5], "b": [99, np.float32(-999.9), 3, 50]})
+    new = pd.DataFrame({"a": [-200, -9999, 999, 1e6], "b": [99, np.float32(-999.9), 3, 50]})
     assert_array_equal(coded.transform(new), clean.transform(new.mask(new.index.to_series() < 2)))
     assert "with -200 as a gap" in coded.table.describe()[0]
     ordinary = pd.DataFrame({"a": np.r_[values - 190, -200], "b": np.r_[values / 15, 99]})
