@@ -1,10 +1,13 @@
 """Trivial and plain predictors, for every table to be read against."""
 
+import warnings
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 from sklearn.linear_model import RidgeCV
 from sklearn.model_selection import GridSearchCV
 from sklearn.multioutput import MultiOutputRegressor
@@ -14,6 +17,8 @@ from shift_core.data.domains import TARGET
 from shift_core.data.inputs import InputEncoder, check_inputs
 from shift_core.data.rows import is_labelled
 from shift_core.names import look_up
+
+MAX_GP_GRADIENT_VALUES = 10**8
 
 
 class Constant(BaseEstimator):
@@ -41,7 +46,7 @@ class LastValue(BaseEstimator):
 
 
 class Plain(BaseEstimator):
-    """Ridge or boosted trees on the pooled training rows with a target flag, tuned by cross-validation.
+    """Tuned ridge, boosted trees or an RBF GP, on the pooled training rows with a target flag.
 
     With `train_on="target"` it ignores the sources, and so shows what they add.
     """
@@ -61,7 +66,10 @@ class Plain(BaseEstimator):
         self.flag_ = 1 / flag.std() if flag.std() else 0.0
         self.shape_ = y.shape[1:]
         order = np.random.default_rng(self.random_state).permutation(rows.sum())
-        self.model_ = self._learner().fit(self._features(X[rows], flag)[order], y[rows][order].reshape(len(order), -1))
+        features, labels = self._features(X[rows], flag)[order], y[rows][order].reshape(len(order), -1)
+        # A GP's length scale reaches its bound wherever a column does not matter.
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            self.model_ = self._learner(*features.shape).fit(features, labels)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -70,9 +78,14 @@ class Plain(BaseEstimator):
     def _features(self, X: Any, flag: np.ndarray) -> np.ndarray:
         return np.c_[Pooled(16)(self.encoder_.transform(check_inputs(X))), self.flag_ * flag]
 
-    def _learner(self) -> Any:
+    def _learner(self, rows: int, columns: int) -> Any:
         if self.learner == "ridge":
             return RidgeCV(np.logspace(-6, 6, 37))
+        if self.learner == "gp":
+            if rows**2 * columns > MAX_GP_GRADIENT_VALUES:
+                raise ValueError(f"gp cannot tune {columns} length scales on {rows:,} rows. Lower --source_rows.")
+            kernel = kernels.ConstantKernel() * kernels.RBF(np.ones(columns)) + kernels.WhiteKernel(0.1)
+            return GaussianProcessRegressor(kernel, normalize_y=True)
         trees = HistGradientBoostingRegressor(
             max_iter=300, min_samples_leaf=10, max_features=0.5, random_state=self.random_state
         )

@@ -25,6 +25,7 @@ ESTIMATORS: dict[str, Callable[[], BaseEstimator]] = {
     "last_value": baselines.LastValue,
     "ridge": baselines.Plain,
     "trees": partial(baselines.Plain, "trees"),
+    "gp": partial(baselines.Plain, "gp"),
     "nngp": dino.NNGPRegressor,
     "ntkgp": dino.NTKGPRegressor,
     "atgp": dino.ATGPRegressor,

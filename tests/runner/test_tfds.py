@@ -32,6 +32,7 @@ class GeneratedSites(tfds.core.GeneratorBasedBuilder):
 @pytest.fixture(autouse=True)
 def local_only(tmp_path, monkeypatch):
     monkeypatch.setenv("TFDS_DATA_DIR", str(tmp_path / "default"))
+    monkeypatch.setattr("tensorflow_datasets.core.constants.DATA_DIR", str(tmp_path / "default"))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setattr("tensorflow_datasets.core.utils.gcs_utils._is_gcs_disabled", True)
 
