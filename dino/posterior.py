@@ -16,6 +16,7 @@ from shift_core.training.padding import bucket, count_rows, map_blocks, pad_rows
 from shift_core.types import Array, Params
 
 BLOCKS_AT_ONCE = 8
+MIN_ROWS_TO_FUSE = 16_384
 
 
 def posterior_moments(train: Array, cross: Array, test: Array, y: Array) -> tuple[jax.Array, jax.Array]:
@@ -120,6 +121,9 @@ class Posterior(_PicklesFieldsOnly):
     inner: np.ndarray | None
 
     def mean(self, x: np.ndarray, domain: np.ndarray) -> np.ndarray:
+        """One program does it all for a single row or very many. Between them, compiling it would not pay."""
+        if 1 < len(x) < MIN_ROWS_TO_FUSE:
+            return np.concatenate([cross @ self.weights for _, _, cross in self.support.crosses(x, domain)])
         return map_blocks(self._mean_of_block, (x, domain), self.support.covariance.block_rows)
 
     def marginals(self, x: np.ndarray, domain: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

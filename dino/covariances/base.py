@@ -47,9 +47,12 @@ class Points(NamedTuple):
 
 
 def embed_points(covariance: Covariance, params: Params, x: np.ndarray, domain: np.ndarray) -> Points:
-    size = block_size(len(x), covariance.block_rows)
+    """Embedding is quick to run and slow to compile, so few rows take a whole block too, which is then cut down."""
+    size = 1 if len(x) == 1 else covariance.block_rows
     parts = [_embed(covariance, params, *padded_block((x, domain), start, size)) for start in range(0, len(x), size)]
     blocks, variances, noises = zip(*parts, strict=True)
+    if (needed := block_size(len(x), size)) < size:
+        blocks = tuple(jax.device_put(jax.tree.map(lambda array: np.asarray(array)[:needed], own)) for own in blocks)
     return Points(list(blocks), np.concatenate(variances)[: len(x)], np.concatenate(noises)[: len(x)])
 
 
@@ -97,7 +100,7 @@ def expand(
     return jax.lax.fori_loop(0, blocks, add, jnp.zeros((len(rows[0]), weights.shape[-1])))
 
 
-@compiled(static_argnums=0)
+@compiled(static_argnums=0, brief=True)
 def _embed(covariance: Covariance, params: Params, x: Array, domain: Array) -> tuple[PyTree, jax.Array, jax.Array]:
     points = covariance.embed(params, x, domain)
     return points, covariance.variance(params, points), covariance.noise(params, domain)

@@ -5,6 +5,7 @@ its program, so the next process neither traces it nor imports the libraries tha
 """
 
 import inspect
+import os
 import pickle
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -22,6 +23,7 @@ from shift_core.types import PyTree
 __all__ = ["compiled", "watch"]
 
 MAX_VARIANTS = 128
+_BRIEF_OPTIONS = {"xla_backend_optimization_level": 1, "xla_cpu_use_fusion_emitters": False}
 _JIT_ONLY_OPTIONS = ("jax_default_device", "jax_disable_jit", "jax_debug_nans", "jax_debug_infs")
 
 
@@ -30,18 +32,20 @@ def compiled(
     *,
     static_argnums: int | Sequence[int] = (),
     static_argnames: str | Sequence[str] = (),
+    brief: bool = False,
     **options: Any,
 ) -> Any:
     """Use as `@compiled` or `@compiled(static_argnums=0)`, on a module-level function; `options` go to `jax.jit`.
 
     The result must follow from the arguments, the source code and tables passed to `watch`. Under another JAX
-    transformation, on several devices or while debugging, this is plain `jax.jit`.
+    transformation, on several devices or while debugging, this is plain `jax.jit`. A `brief` program is one that
+    runs for less time than it takes to compile. On a CPU it compiles in half the time, and runs somewhat slower.
     """
     if function is None:
-        return partial(compiled, static_argnums=static_argnums, static_argnames=static_argnames, **options)
+        return partial(compiled, static_argnums=static_argnums, static_argnames=static_argnames, brief=brief, **options)
     names = list(inspect.signature(function).parameters)
     static = {*np.atleast_1d(static_argnums).tolist(), *map(names.index, np.atleast_1d(static_argnames))}
-    return _CompiledFunction(function, tuple(sorted(static)), options)
+    return _CompiledFunction(function, tuple(sorted(static)), brief, options)
 
 
 class _Pointer(NamedTuple):
@@ -60,9 +64,11 @@ class _Variant(NamedTuple):
 
 
 class _CompiledFunction:
-    def __init__(self, function: Callable[..., Any], static: tuple[int, ...], options: dict[str, Any]) -> None:
+    def __init__(
+        self, function: Callable[..., Any], static: tuple[int, ...], brief: bool, options: dict[str, Any]
+    ) -> None:
         update_wrapper(self, function)
-        self._function, self._static, self._options = function, static, options
+        self._function, self._static, self._brief, self._options = function, static, brief, options
         self._variant = lru_cache(MAX_VARIANTS)(self._new_variant)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
@@ -100,9 +106,10 @@ class _CompiledFunction:
 
     def _program(self, variant: _Variant, args: tuple[Any, ...], static: tuple[Any, ...], types: PyTree) -> Any:
         if not program_store.size_limit():
-            return variant.jitted.lower(*args).compile()
+            return _compile(variant.jitted.lower(*args), self._brief)
         in_tree = jax.tree.structure((types, {}))
-        call_key, states = program_keys.call_key(self._function, static, types), program_keys.module_states()
+        identity = self._function, (static, self._brief), types
+        call_key, states = program_keys.call_key(*identity), program_keys.module_states()
         pointer = program_store.read(call_key) if call_key else None
         is_current = pointer and all(states.get(name, own) == own for name, own in pointer.module_states.items())
         if is_current and (program := _load(pointer.program_key, in_tree, pointer.out_tree)):
@@ -112,12 +119,12 @@ class _CompiledFunction:
         text = lowered.as_text()
         if "callback" in text:
             # It calls back into this process's Python objects.
-            return lowered.compile()
-        key = program_keys.program_key(lowered, text, self._options)
+            return _compile(lowered, self._brief)
+        key = program_keys.program_key(lowered, text, (self._options, _tuning(self._brief)))
         if not (program := _load(key, in_tree, lowered.out_tree)):
-            program = _compile_and_save(key, lowered, uses_lapack="@lapack_" in text)
+            program = _compile_and_save(key, lowered, self._brief, uses_lapack="@lapack_" in text)
         # Tracing may have imported more modules, and a source file may have changed meanwhile.
-        if call_key and program_keys.call_key(self._function, static, types):
+        if call_key and program_keys.call_key(*identity):
             program_store.write(call_key, _Pointer(key, lowered.out_tree, program_keys.module_states()))
         return program
 
@@ -136,7 +143,24 @@ def _needs_jit(leaves: list[Any]) -> bool:
     return device.platform != "cpu" and any(isinstance(x, jax.Array) and x.devices() != {device} for x in leaves)
 
 
-def _compile_and_save(key: str, lowered: jax.stages.Lowered, uses_lapack: bool) -> jax.stages.Compiled:
+def _tuning(brief: bool) -> dict[str, Any]:
+    """XLA splits a CPU program in 32 to compile the parts at once, and each part adds to compiling and loading."""
+    if jax.default_backend() != "cpu":
+        return {}
+    return {"xla_cpu_parallel_codegen_split_count": min(os.cpu_count() or 1, 8)} | (_BRIEF_OPTIONS if brief else {})
+
+
+def _compile(lowered: jax.stages.Lowered, brief: bool) -> jax.stages.Compiled:
+    try:
+        return lowered.compile(_tuning(brief))
+    except jax.errors.JaxRuntimeError as error:
+        # XLA retires options from one release to the next.
+        if "option" not in str(error):
+            raise
+        return lowered.compile()
+
+
+def _compile_and_save(key: str, lowered: jax.stages.Lowered, brief: bool, uses_lapack: bool) -> jax.stages.Compiled:
     events = []
 
     def listen(event: str, **details: Any) -> None:
@@ -144,7 +168,7 @@ def _compile_and_save(key: str, lowered: jax.stages.Lowered, uses_lapack: bool) 
 
     jax.monitoring.register_event_listener(listen)
     try:
-        program = lowered.compile()
+        program = _compile(lowered, brief)
     finally:
         jax.monitoring.unregister_event_listener(listen)
     # A program that came from JAX's own cache serialises without its machine code, and fails only when it is run.

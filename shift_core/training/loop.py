@@ -138,7 +138,8 @@ def train(
         if is_stepwise:
             carry, terms = _stepwise_round(objective, plan, carry, data, settings, draws)
         else:
-            carry, terms = _scanned_round(objective, plan.mesh, carry, data, settings, draws, plan.steps_per_round)
+            run = _only_round if plan.rounds == 1 else _scanned_round
+            carry, terms = run(objective, plan.mesh, carry, data, settings, draws, plan.steps_per_round)
         terms = {name: np.asarray(values)[:, : plan.steps_per_round] for name, values in terms.items()}
         _check_finite(terms, number * plan.steps_per_round)
         record = {name: values.mean(axis=1) for name, values in terms.items()}
@@ -168,7 +169,7 @@ def stack_members(trees: list[PyTree]) -> PyTree:
     return jax.tree.map(lambda *arrays: np.stack(arrays), *trees)
 
 
-@compiled(static_argnums=0)
+@compiled(static_argnums=0, brief=True)
 def _initial_moments(objective: Objective, params: PyTree, settings: PyTree) -> PyTree:
     return jax.vmap(lambda own, setting: objective.optimiser(setting).init(own))(params, settings)
 
@@ -190,8 +191,7 @@ def _draw(draw: Draw, steps: int, data: PyTree, settings: PyTree, seeds: np.ndar
     return over_members(lambda setting, seed: draw(data, setting, jax.random.key(seed), steps), settings, seeds)
 
 
-@compiled(static_argnums=(0, 1))
-def _scanned_round(
+def _round(
     objective: Objective, mesh: Mesh | None, carry: _Carry, data: PyTree, settings: PyTree, draws: PyTree, steps: int
 ) -> tuple[_Carry, Terms]:
     """Take the first `steps` of the draws. The terms of the others are zero."""
@@ -212,6 +212,10 @@ def _scanned_round(
 
     each = carry, settings, draws
     return devices.gather(over_members(run, *(devices.split(each, mesh) if count_rows(draws) > 1 else each)), mesh)
+
+
+_scanned_round = compiled(_round, static_argnums=(0, 1))
+_only_round = compiled(_round, static_argnums=(0, 1), brief=True)
 
 
 @compiled(static_argnums=(0, 1))
@@ -241,7 +245,7 @@ def _pick(tree: PyTree, number: int) -> PyTree:
     return jax.tree.map(lambda array: array[number], tree)
 
 
-@compiled
+@compiled(brief=True)
 def _select(take_new: np.ndarray, new: Members, old: Members) -> Members:
     return jax.vmap(lambda take, *pair: jax.tree.map(partial(jnp.where, take), *pair))(take_new, new, old)
 

@@ -53,7 +53,7 @@ def jax_settings() -> tuple[Any, ...]:
     return _pick_options(jax.config.values)
 
 
-def program_key(lowered: jax.stages.Lowered, text: str, options: Mapping[str, Any]) -> str:
+def program_key(lowered: jax.stages.Lowered, text: str, options: Any) -> str:
     """Names machine code by the traced program itself, so it holds for anyone's code and outlives edits of ours."""
     types = [str(leaf) for leaf in jax.tree.leaves((lowered.in_avals, lowered.out_info))]
     return _digest(_machine(), jax_settings(), options, types, text)

@@ -66,8 +66,7 @@ def initial_values(build: Callable[[nnx.Rngs], nnx.Module], seeds: np.ndarray) -
     return stack_members(jax.device_get([_initial_values(build, seed) for seed in seeds]))
 
 
-# It runs once per member, so optimising it would cost far more than it saves.
-@compiled(static_argnums=0, compiler_options={"xla_backend_optimization_level": 0})
+@compiled(static_argnums=0, brief=True)
 def _initial_values(build: Callable[[nnx.Rngs], nnx.Module], seed: int) -> tuple[Params, Params]:
     module = build(nnx.Rngs(jax.random.key(seed)))
     return parameters(module), statistics(module)
