@@ -16,6 +16,7 @@ from numpy.testing import assert_allclose
 
 import shift_core
 from shift_core import numerics
+from shift_core.training import compiled as compiled_module
 from shift_core.training import program_keys, program_store
 from shift_core.training.compiled import compiled, watch
 
@@ -199,3 +200,8 @@ assert before.items() <= jax.config.values.items()
     assert [run(cache) for cache in ("first", "first", "second", "second")] == [1, 1, 1, 1]
     (tmp_path / "shift_core/root.py").write_text(source.format(5))
     assert run("first") == 5
+
+
+def test_an_option_that_xla_has_retired_is_left_out(monkeypatch):
+    monkeypatch.setitem(compiled_module._BRIEF_OPTIONS, "xla_cpu_retired", True)
+    assert compiled(jnp.sum, brief=True)(X) == 15
