@@ -52,7 +52,8 @@ def embed_points(covariance: Covariance, params: Params, x: np.ndarray, domain: 
     parts = [_embed(covariance, params, *padded_block((x, domain), start, size)) for start in range(0, len(x), size)]
     blocks, variances, noises = zip(*parts, strict=True)
     if (needed := block_size(len(x), size)) < size:
-        blocks = tuple(jax.device_put(jax.tree.map(lambda array: np.asarray(array)[:needed], own)) for own in blocks)
+        whole = jax.device_get(blocks[0])
+        blocks = jax.device_put(tuple(padded_block(whole, start, needed) for start in range(0, len(x), needed)))
     return Points(list(blocks), np.concatenate(variances)[: len(x)], np.concatenate(noises)[: len(x)])
 
 
