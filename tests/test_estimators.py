@@ -18,9 +18,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import dino
-from scr_dino import ShiftRegressor, target_folds
+from scr_dino import ShiftRegressor, load, target_folds, target_scorer
 from scr_jax import SCRRegressor
-from tests.problems import sales, shifted
+from tests.problems import sales, shifted, signal
 
 QUICK = {
     "dino": dino.DINORegressor(),
@@ -44,8 +44,10 @@ def quick(name, **arguments):
 
 
 def expected_failures(estimator):
-    reason = "a float32 network rounds one row differently from a block, right at the check's 1e-7"
-    return {"check_methods_subset_invariance": reason} if isinstance(estimator, SCRRegressor) else {}
+    failures = {"check_sample_weight_equivalence_on_dense_data": "a repeated row is a copy, and counts as one label"}
+    if isinstance(estimator, SCRRegressor):
+        failures["check_methods_subset_invariance"] = "a float32 network rounds one row differently from a block"
+    return failures
 
 
 @parametrize_with_checks(CHECKED, expected_failed_checks=expected_failures)
@@ -62,16 +64,61 @@ def fitted():
 
 
 @pytest.mark.parametrize("name", QUICK)
-def test_beats_a_constant_with_sensible_intervals(fitted, name):
+def test_beats_a_constant_with_nested_intervals(fitted, name):
     problem, model = fitted[0], fitted[1][name]
     (lower, upper), (inner_lower, inner_upper) = (model.predict_interval(problem.x_test, level) for level in (0.9, 0.5))
     mean = model.predict(problem.x_test)
     assert problem.error(model) < 0.9 * problem.y_test.std()
     assert np.all((lower < inner_lower) & (inner_lower < mean) & (mean < inner_upper) & (inner_upper < upper))
-    # A fit that calibrates on ten labels covers anything from about 0.7 to 0.99.
-    assert np.mean((lower <= problem.y_test) & (problem.y_test <= upper)) > 0.6
     assert_allclose(model.predict(problem.x_test, return_std=True)[0], mean, atol=1e-9)
     assert_allclose(model.predict(problem.x_test[7:8]), mean[7:8], atol=1e-3)
+
+
+@pytest.mark.parametrize("name", QUICK)
+def test_intervals_cover_on_average_over_draws(name):
+    """One fit's coverage on 20 labels varies by 0.07, so the mean of six has a standard error of 0.03."""
+    covered = []
+    for problem in map(shifted, range(6)):
+        model = quick(name).fit(*problem.train)
+        lower, upper = model.predict_interval(problem.x_test)
+        covered.append(np.mean((lower <= problem.y_test) & (problem.y_test <= upper)))
+        assert model.independent_labels_ == 20
+    assert 0.83 < np.mean(covered) < 0.975
+
+
+@pytest.mark.parametrize("name", QUICK)
+def test_weights_decide_between_rows_that_disagree(name):
+    problem, misleading = shifted(target=signal, labels=40, unlabelled=0), np.arange(220) % 2 == 0
+    y = problem.y + 3 * misleading
+    low, high = (
+        quick(name)
+        .fit(problem.x, y, problem.domain, sample_weight=np.where(misleading, weight, 1))
+        .predict(problem.x_test)
+        for weight in (1e-3, 1e3)
+    )
+    assert np.mean(high - low) > 1.5
+
+
+@pytest.mark.parametrize("name", QUICK)
+def test_outputs_may_be_missing_one_at_a_time(name, tmp_path):
+    problem = shifted(labels=40, unlabelled=0)
+    y = np.c_[problem.y, 100 - 10 * problem.y]
+    y[::4, 0] = y[1::4, 1] = np.nan
+    quick(name).fit(problem.x, y, problem.domain).save(tmp_path / "m")
+    model, truth = load(tmp_path / "m"), np.c_[problem.y_test, 100 - 10 * problem.y_test]
+    assert np.all(np.sqrt(np.mean((model.predict(problem.x_test) - truth) ** 2, axis=0)) < 0.9 * truth.std(axis=0))
+    quantiles = model.predict_quantiles(problem.x_test, [0.1, 0.5, 0.9])
+    assert quantiles.shape == (300, 2, 3)
+    assert np.all(np.diff(quantiles) > 0)
+
+
+@pytest.mark.parametrize("name", QUICK)
+def test_a_loaded_model_takes_new_labels(fitted, name, tmp_path):
+    problem, new = fitted[0], shifted(7)
+    fitted[1][name].save(tmp_path / "m")
+    model = load(tmp_path / "m").update(new.x_test[:40], new.y_test[:40] + 4)
+    assert model.independent_labels_ == 60
+    assert np.mean(model.predict(problem.x_test) - fitted[1][name].predict(problem.x_test)) > 0.4
 
 
 @pytest.mark.parametrize("name", ["dino", "scr", "dino_train", "shift"])
@@ -182,7 +229,8 @@ def test_pipeline_and_grid_search(name, grid):
     assert problem.error(search) < 0.9 * problem.y_test.std()
 
 
-def test_with_metadata_routing_cross_validation_scores_target_rows_only():
+@pytest.mark.parametrize("scorer", [False, True])
+def test_with_metadata_routing_cross_validation_scores_target_rows_only(scorer):
     problem = shifted(labels=40)
     folds = [(np.flatnonzero(np.arange(240) % 2), np.flatnonzero(np.arange(240) % 2 == 0))]
     with sklearn.config_context(enable_metadata_routing=True):
@@ -192,6 +240,7 @@ def test_with_metadata_routing_cross_validation_scores_target_rows_only():
             problem.y,
             cv=folds,
             params={"sample_domain": problem.domain},
+            scoring=target_scorer(sklearn.metrics.r2_score, greater_is_better=True) if scorer else None,
             return_estimator=True,
         )
     target = np.arange(180, 220, 2)
@@ -234,7 +283,9 @@ X, Y, DOMAIN = shifted().train
         ((np.where(X > 2, np.inf, X), Y), "contains infinity at row"),
         ((X, np.where(Y > 2, np.inf, Y)), "y contains infinity"),
         ((X, Y * np.nan), "no labelled row"),
-        ((X, np.c_[Y, np.ones(220)]), "Row 200 of y has some outputs but not all"),
+        ((X, np.c_[Y, Y * np.nan]), "no labelled row that this method may train on, for at least one output"),
+        ((X, Y, np.linspace(0.5, 2, 220)), "sample_weight"),
+        ((pd.DataFrame(X)[::-1], pd.Series(Y)), "same index as X, but in another order"),
         ((X, Y, np.where(DOMAIN > 0, 1, np.nan)), "gap at row 180"),
         ((np.zeros((220, 2, 2, 2, 2)), Y), "expected a table"),
         ((np.full((220, 4, 4, 3), np.nan), Y), "Only tables may have gaps"),

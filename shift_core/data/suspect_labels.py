@@ -70,7 +70,8 @@ def find_wild(x: np.ndarray, y: np.ndarray, domain: np.ndarray) -> np.ndarray:
     y, in_target = y[known], domain[known] == TARGET
     design = _design(x)
     residuals = _robust_residuals(design, y, domain[known])
-    suspects = stand_out(residuals, y, in_target)
+    # A fit this simple misses sharp bends, so its errors count only if they are large for the labels as a whole.
+    suspects = stand_out(residuals, y, in_target) & (np.abs(residuals) > np.ptp(np.quantile(y, [1 - BULK, BULK])) / 2)
     if suspects.any() and np.any(y):
         # On a logarithmic scale, the largest values of a heavy tail are ordinary.
         compressed = np.arcsinh(y / np.quantile(np.abs(y[y != 0]), 0.1))

@@ -93,7 +93,7 @@ def screen_labels(rows: Rows, x: np.ndarray, first_new: int = 0) -> tuple[Rows, 
         for reason, find in ((CODE, find_codes), (WILD, lambda *own: find_wild(x, *own))):
             found = find(np.where(rows.validation, np.nan, column), rows.domain) & is_judged
             suspects += [
-                SuspectLabel(int(row) - first_new, output, column[row], reason) for row in np.flatnonzero(found)
+                SuspectLabel(int(row) - first_new, output, float(column[row]), reason) for row in np.flatnonzero(found)
             ]
             column[found] = np.nan
     return rows._replace(y=y), suspects

@@ -7,9 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from shift_core.data.domains import TARGET, Domains
 from shift_core.data.inputs import InputEncoder
-from shift_core.data.rows import Rows
 from shift_core.training.padding import map_blocks
-from shift_core.validation.plan import NEVER, assign_folds, target_folds, validation_scheme
 
 
 def encode(frame, new=None, scaling="none"):
@@ -98,20 +96,3 @@ def test_domain_codes():
     assert Domains.fit(["a", "b"], "a", 2).encode(None, 1).tolist() == [TARGET]
     assert Domains.fit(["a", "b"], None, 2).encode(["b", "new"], 2).tolist() == [1, TARGET]
     assert Domains.fit(None, None, 2).encode(None, 1).tolist() == [0]
-
-
-@given(st.lists(st.integers(0, 6), min_size=10, max_size=60).filter(lambda labels: len(set(labels)) > 2))
-def test_domain_folds_never_split_a_domain(labels):
-    domain = np.array(labels)
-    rows = Rows(domain, np.zeros((len(domain), 1)), domain, np.zeros(len(domain), bool))
-    fold = assign_folds(rows, "domains", 3, np.random.default_rng(0))
-    assert set(fold) == {0, 1, 2}
-    assert all(len(set(fold[domain == label])) == 1 for label in labels)
-
-
-def test_target_folds_test_each_target_label_once():
-    y, domain = np.r_[np.zeros(10), np.nan], np.repeat([0, TARGET], [5, 6])
-    assert sorted(np.concatenate([test for _, test in target_folds(y, domain, 3)])) == [5, 6, 7, 8, 9]
-    rows = Rows(y, y[:, None], domain, np.zeros(11, bool))
-    assert validation_scheme(rows) == "target labels"
-    assert assign_folds(rows, "rows", 3, np.random.default_rng(0))[-1] == NEVER

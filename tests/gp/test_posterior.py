@@ -6,7 +6,16 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.stats import boxcox, multivariate_normal
 
-from dino import ATGPRegressor, DINOLimitRegressor, DINORegressor, NNGPRegressor, TLNTKRegressor, evidence, kernels
+from dino import (
+    ATGPRegressor,
+    DINOLimitRegressor,
+    DINORegressor,
+    NNGPRegressor,
+    TLNTKRegressor,
+    evidence,
+    kernels,
+    variances,
+)
 from dino._neural_tangents import predict
 from dino.covariances.plain import NOISE_FLOOR, PlainCovariance
 from dino.kernels import NetworkKernel
@@ -14,8 +23,8 @@ from dino.limit import gradient_flow_moments
 from dino.linalg import float64
 from dino.posterior import posterior_moments
 from dino.selection import most_informative
-from dino.solvers import condition
-from dino.solvers.exact import held_out_residuals, solve_exact
+from dino.solvers import condition, extend
+from dino.solvers.exact import solve_exact
 from dino.solvers.inducing import solve_inducing
 from dino.warp import LabelMap
 from shift_core.data.rows import Rows
@@ -29,7 +38,7 @@ NNGP = PlainCovariance(NetworkKernel())
 
 def make_rows(count, seed=0):
     x = np.random.default_rng(seed).normal(size=(count, 4))
-    return Rows(x, np.c_[signal(x), x[:, 3]], np.where(np.arange(count) < 0.9 * count, 0, -1), np.zeros(count, bool))
+    return Rows.of(x, np.c_[signal(x), x[:, 3]], np.where(np.arange(count) < 0.9 * count, 0, -1))
 
 
 @pytest.mark.parametrize(("train", "test"), [(263, 1), (1, 263), (31, 31)])
@@ -68,18 +77,39 @@ def test_the_gradient_flow_limit_equals_neural_tangents():
         )
 
 
-@pytest.mark.parametrize("fold", [None, np.array([0, 1, 0, 1, 1])])
-def test_closed_form_cross_validation_equals_refitting(fold):
-    rows, positions = make_rows(31), np.array([4, 9, 20, 29, 30])
-    matrix = reference.relu_kernels(rows.x, rows.x)[0] + NOISE * np.eye(31)
+@pytest.mark.parametrize("limit", [100, 27], ids=["exact", "inducing"])
+def test_extending_a_weighted_posterior_equals_conditioning_on_everything(limit):
+    rows, new = make_rows(31)._replace(weight=np.linspace(0.2, 3, 31)), make_rows(31, 1)
+    blocks = [reference.relu_kernels(a.x, b.x)[0] for a, b in ((rows, rows), (new, rows), (new, new))]
+    mean, covariance = reference.posterior(blocks[0] + np.diag(NOISE / rows.weight), *blocks[1:], rows.y)
+    first, rest, rng = rows.take(np.arange(27)), rows.take(np.arange(27, 31)), np.random.default_rng(0)
     with float64():
-        residuals, variance = held_out_residuals(solve_exact(NNGP, PARAMS, rows), positions, fold)
-    for n, row in enumerate(positions):
-        kept = np.setdiff1d(np.arange(31), row if fold is None else positions[fold == fold[n]])
-        mean, spread = reference.posterior(
-            matrix[np.ix_(kept, kept)], matrix[row, kept], matrix[row, row], rows.y[kept]
-        )
-        assert_allclose([*residuals[n], variance[n]], [*(rows.y[row] - mean), spread], atol=1e-7)
+        start = solve_exact(NNGP, PARAMS, first) if limit > 31 else solve_inducing(NNGP, PARAMS, first, limit, rng)
+        ours = extend(start, PARAMS, rest, rng).marginals(new.x, new.domain)
+    assert_allclose(ours[0], mean, atol=1e-5)
+    assert_allclose(ours[1], np.diag(covariance) + NOISE, atol=1e-5)
+
+
+@pytest.mark.parametrize("target", [lambda x: 1 + 1.2 * signal(x), lambda x: 50 - 9 * signal(x)])
+def test_the_quick_folds_equal_conditioning_again(target):
+    problem = shifted(target=target)
+    model = DINORegressor(random_state=0)
+    weight, groups = np.random.default_rng(0).uniform(0.5, 2, 220), np.arange(220) // 2
+    ((rows, plan, quick),) = model._learn(model._prepare(*problem.train, None, groups, weight))
+    slow = plan.collect(lambda fold: model._predict_fold(rows, plan, fold, np.random.default_rng(0), False))
+    assert_allclose(quick, slow, rtol=1e-5, atol=1e-6)
+
+
+def test_weighed_draws_give_the_marginal_likelihood_and_the_slope():
+    rng = np.random.default_rng(0)
+    roots, draws = rng.normal(size=(2, 9, 9)), rng.uniform(0.1, 2, (5, 2))
+    parts, (residual, regressor) = roots @ roots.swapaxes(1, 2), rng.normal(size=(2, 9, 1))
+    matrices = np.tensordot(draws, parts, 1) + 0.25 * regressor @ regressor.T
+    densities = np.array([multivariate_normal(np.zeros(9), own).pdf(residual[:, 0]) for own in matrices])
+    slopes = [0.25 * regressor[:, 0] @ np.linalg.solve(own, residual[:, 0]) for own in matrices]
+    (found,) = variances.weigh(parts, draws, [(residual, regressor)], 0.5)
+    assert found.log_evidence - 4.5 * np.log(2 * np.pi) == pytest.approx(np.log(densities.mean()))
+    assert found.slope == pytest.approx(np.average(slopes, weights=densities))
 
 
 @pytest.mark.parametrize(("size", "tolerance"), [(500, 1e-4), (300, 0.15)])
@@ -122,33 +152,29 @@ def labels_of(support, model, problem, y):
 
 def test_the_paper_recipe_predicts_by_the_papers_formulas(published):
     problem, y, _, model = published
-    support = model.experts_[0].posterior.support
+    support = model.components_[0].posterior.support
     assert (np.sum(support.domain >= 0), np.sum(support.domain < 0)) == (500, 20)
     (train, cross, test), noise, new_noise = published_blocks(support, model.encoder_.transform(problem.x_test[:9]))
     mean, covariance = reference.posterior(train + noise, cross, test, labels_of(support, model, problem, y))
     ours = model.predict(problem.x_test[:9], return_cov=True)
     assert_allclose(ours[0], mean, rtol=1e-5, atol=1e-6)
-    assert_allclose(ours[1][..., 1], covariance + new_noise * np.eye(9), rtol=1e-4, atol=1e-5)
+    own = ours[1][..., 1] / model.calibration_.scale[1] ** 2
+    assert_allclose(own, covariance + new_noise * np.eye(9), rtol=1e-4, atol=1e-5)
 
 
 def test_the_paper_recipe_minimises_the_authors_loss(published):
     problem, y, _, model = published
-    support = model.experts_[0].posterior.support
-    rows = Rows(support.x, labels_of(support, model, problem, y), support.domain, np.zeros(520, bool))
+    support = model.components_[0].posterior.support
+    rows = Rows.of(support.x, labels_of(support, model, problem, y), support.domain)
     (matrix, _, _), noise, _ = published_blocks(support, support.x[:1])
     matrix += noise
     mean, spread = reference.posterior(matrix[:500, :500], matrix[500:, :500], matrix[500:, 500:], rows.y[:500])
     gap = rows.y[500:] - mean
     expected = np.linalg.slogdet(spread)[1] / 4 + np.trace(gap.T @ np.linalg.solve(spread, gap)) / 2
-    start = evidence.Start({"map": support.params["map"]}, {}, {}, rows.y)
+    objective, start = evidence.Evidence(support.covariance, True, True), {"map": support.params["map"]}
     with float64():
         _, history = evidence.learn(
-            evidence.Evidence(support.covariance, True, True),
-            rows,
-            np.arange(520)[None],
-            support.params,
-            [start],
-            False,
+            objective, rows, np.arange(520)[None], support.params, evidence.Hyperprior({}, {}), start
         )
     assert history["likelihood"].item() == pytest.approx(expected, rel=1e-3)
 
@@ -164,7 +190,11 @@ def test_the_limit_estimator_follows_the_gradient_flow_formulas(published):
         )
     mean, std = model.predict(problem.x_test[:9], return_std=True)
     assert_allclose(mean, model.scaler_.restore(np.asarray(moments[0])), atol=1e-4)
-    assert_allclose(std, np.sqrt(np.diag(moments[1]) + new_noise)[:, None] * model.scaler_.scale, rtol=1e-4)
+    assert_allclose(
+        std,
+        np.sqrt(np.diag(moments[1]) + new_noise)[:, None] * model.scaler_.scale * model.calibration_.scale,
+        rtol=1e-4,
+    )
 
 
 def test_at_gp_scores_the_conditional_likelihood():
@@ -174,13 +204,11 @@ def test_at_gp_scores_the_conditional_likelihood():
     expected = -sum(multivariate_normal(mean[:, k], spread).logpdf(rows.y[27:, k]) for k in range(2)) - 3 * np.log(
         2 * np.pi
     )
-    start = evidence.start_from({name: (value, 1) for name, value in PARAMS.items()}, {}, {}, rows.y)
+    objective = evidence.Evidence(PlainCovariance(NetworkKernel(), True), conditional=True)
+    prior = evidence.Hyperprior.of({name: (value, 1) for name, value in PARAMS.items()})
     with float64():
-        assert_allclose(
-            evidence.target_costs(PlainCovariance(NetworkKernel(), True), rows, np.arange(30), {}, [start]),
-            expected,
-            rtol=1e-5,
-        )
+        _, history = evidence.learn(objective, rows, np.arange(30)[None], {}, prior)
+    assert history["likelihood"].item() == pytest.approx(expected, rel=1e-5)
 
 
 def test_at_gp_learns_the_sign_of_the_relation():
@@ -194,7 +222,7 @@ def test_at_gp_learns_the_sign_of_the_relation():
 def test_tl_ntk_is_a_gp_on_the_source_networks_gradients():
     problem = shifted()
     model = TLNTKRegressor(steps=100, random_state=0).fit(*problem.train)
-    support = model.experts_[0].posterior.support
+    support = model.components_[0].posterior.support
 
     def network(weights, x):
         for name in ("backbone.layers.0", "backbone.layers.1"):
@@ -217,7 +245,7 @@ def test_tl_ntk_is_a_gp_on_the_source_networks_gradients():
 
 def test_the_warp_is_box_cox_and_its_moments_match_sampling():
     y = np.linspace(-1, 6, 50)[:, None]
-    labels = LabelMap(np.zeros(1), np.ones(1), y[0], y[-1], {"power": np.array([0.5]), "gap": np.array([-1.0])})
+    labels = LabelMap(np.zeros(1), np.ones(1), y[0], y[-1]).warped({"power": np.array([0.5]), "gap": np.array([-1.0])})
     reach = 1.05 + np.exp(-1)
     assert_allclose(labels.forward(y), reach * boxcox(1 + y / reach, 0.5))
     assert_allclose(labels.moments(labels.forward(y), np.zeros(50))[0], y, atol=1e-9)

@@ -63,7 +63,7 @@ def test_intervals_for_an_unseen_domain_follow_how_much_the_sources_differ():
 def test_past_the_exact_limit_the_solver_switches_by_itself():
     problem = shifted(sources=600)
     exact, sparse = (DINORegressor(max_exact_rows=limit, random_state=0).fit(*problem.train) for limit in (6000, 300))
-    assert len(sparse.experts_[0].posterior.support.x) == 300
+    assert len(sparse.components_[0].posterior.support.x) == 300
     assert problem.error(sparse) < 1.25 * problem.error(exact)
 
 

@@ -27,7 +27,7 @@ def test_one_step_of_the_objective_matches_the_formula(mix_at):
     rng = np.random.default_rng(0)
     x, y = rng.normal(size=(40, 4)), rng.normal(size=(40, 1))
     network, recipe = Network("mlp", (), (4,), 1, False), Recipe(alpha=0.3, beta=0.7, mix_at=mix_at)
-    trainer = Trainer(network, parse_method("scr"), Rows(x, y, np.zeros(40, int), np.zeros(40, bool)), 1.0, False, None)
+    trainer = Trainer(network, parse_method("scr"), Rows.of(x, y, np.zeros(40, int)), 1.0, False, None)
     objective, data = trainer._stages(recipe, 1)[1], jax.device_put(trainer._data())
     setting = trainer._setting(
         Member(recipe, np.arange(40) < 8), objective, trainer._plan(recipe, objective), 1, len(data.x)
