@@ -17,9 +17,10 @@ from shift_core.types import Array, Params, PyTree
 
 # The centre and width of each hyperparameter's prior.
 PRIOR = {
-    # Inputs: a log scale per column, and the logit of how far each is made Gaussian.
+    # Inputs: a log scale per column, and the logits of how far each is made Gaussian for K_X and for the slopes.
     "column_scale": (0.0, 1.0),
     "gaussian": (0.0, 1.5),
+    "gaussian_slope": (-2.0, 1.5),
     # The shared function, as logarithms.
     "scale": (-0.5, 1.5),
     "amplitude": (-1.0, 2.0),
@@ -91,7 +92,8 @@ class AdaptiveCovariance(Covariance):
             embedding = distribution.embed(weights, self._network(params, basis, basis), unit=True)  # type: ignore[assignment]
 
         relative = (params["column_slope"] - params["column_scale"])[params["column"]]
-        slopes = scaled * jnp.sqrt(jnp.exp(params["linear"]) + jnp.exp(params["slopes"] + 2 * relative))
+        slopes = self._scale(params, values, correction, "gaussian_slope")
+        slopes *= jnp.sqrt(jnp.exp(params["linear"]) + jnp.exp(params["slopes"] + 2 * relative))
         count = len(params["curved"])
         bumps = jnp.exp(
             -((((values + correction)[:, None, :count] - params["knots"][:, None]) / params["bump_width"]) ** 2)
@@ -148,8 +150,8 @@ class AdaptiveCovariance(Covariance):
         correction = jnp.pad(x[:, width : width + self.gaussianised], ((0, 0), (0, width - self.gaussianised)))
         return x[:, :width] - params["centring"] * params["mean_gap"] * (domain == TARGET)[:, None], correction
 
-    def _scale(self, params: Params, values: jax.Array, correction: jax.Array) -> jax.Array:
-        amount = jnp.pad(jax.nn.sigmoid(params["gaussian"]), (0, values.shape[1] - self.gaussianised))
+    def _scale(self, params: Params, values: jax.Array, correction: jax.Array, logit: str = "gaussian") -> jax.Array:
+        amount = jnp.pad(jax.nn.sigmoid(params[logit]), (0, values.shape[1] - self.gaussianised))
         return (values + amount * correction) * params["weight"] * jnp.exp(params["column_scale"])[params["column"]]
 
 

@@ -16,7 +16,7 @@ from shift_core.training.padding import column_bucket
 
 MAX_FITTING_ROWS = 4096
 MAX_GAUSSIANISED, MAX_CURVES = 128, 32
-CLIP = 3.0
+CLIP = 6.0
 MIN_WIDTH = 16
 _LEVELS = (np.arange(64) + 0.5) / 64
 Blocks = Callable[[np.ndarray], list[np.ndarray] | np.ndarray]

@@ -77,7 +77,12 @@ def _hyperprior(features: KernelInputs, seen: Rows) -> Hyperprior:
     lengths = dict.fromkeys(warp.PRIOR, seen.y.shape[1]) | dict.fromkeys(
         ("column_scale", "column_slope"), len(features.column)
     )
-    return Hyperprior.of(table, lengths | {"gaussian": features.corrected, "column_curve": len(features.curved)})
+    return Hyperprior.of(
+        table,
+        lengths
+        | dict.fromkeys(("gaussian", "gaussian_slope"), features.corrected)
+        | {"column_curve": len(features.curved)},
+    )
 
 
 def _basis(rows: Rows, size: int, rng: np.random.Generator) -> Params:

@@ -8,8 +8,12 @@ from scipy import special
 from shift_core.data.rows import Prediction
 from shift_core.storage.schema import storable
 
-# The model's own standard deviation counts as this many labels, and the bell shape of its errors as this many.
-PRIOR_LABELS, PRIOR_SHAPE_LABELS = 2, 40
+# The model's own standard deviation counts as this many labels.
+PRIOR_LABELS = 2
+# Folds train on less than the model does, so their errors are cautious and need less of Student's widening.
+EXTRA_FREEDOM = 4
+# At this many independent errors, their own quantiles count as much as the bell shape.
+SHAPE_LABELS = 60
 # Near a bound, errors lean away from it about as a gamma distribution's do.
 SKEW, MAX_SKEW = 0.6, 0.8
 # An error counts for no more than this many times the one that most errors stay under.
@@ -51,12 +55,12 @@ class Calibration:
         errors = (y - np.clip(held_out.mean, *bounds)) / std
         scale = _scale(errors, evidence)
         straight = _straighten(errors / scale, _lean(held_out.mean, scale * std, bounds, SKEW, MAX_SKEW))
-        student = special.stdtrit(count + PRIOR_LABELS, special.ndtr(_GRID))[:, None] * _scale(straight, evidence)
+        student = special.stdtrit(count + EXTRA_FREEDOM, special.ndtr(_GRID))[:, None] * _scale(straight, evidence)
         if len(y):
             own = np.column_stack(
                 [_quantiles(*pair, evidence, count) for pair in zip(straight.T, student.T, strict=True)]
             )
-            student += count / (count + PRIOR_SHAPE_LABELS) * (own - student)
+            student += count**2 / (count**2 + SHAPE_LABELS**2) * (own - student)
         return cls(scale, _GRID, student, SKEW, MAX_SKEW)
 
     def quantiles(self, prediction: Prediction, levels: np.ndarray, bounds: np.ndarray) -> np.ndarray:

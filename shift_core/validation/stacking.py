@@ -10,9 +10,9 @@ from shift_core.data.domains import TARGET
 from shift_core.data.rows import Prediction
 from shift_core.storage.schema import storable
 
-DRAWS = 2048
+DRAWS = 4096
 # The Dirichlet prior's total, and how much of a label one held-out label counts for, since errors are not Gaussian.
-CONCENTRATION, LEARNING_RATE = 4.0, 0.5
+CONCENTRATION, LEARNING_RATE = 2.0, 0.5
 MIN_WEIGHT = 0.03
 T = TypeVar("T")
 

@@ -80,7 +80,8 @@ def _support(fields: Fields) -> Record:
         # The additive part and the groups' common noise are switched off.
         off = dict.fromkeys(("slopes", "curves", "correlation", "target_correlation"), np.asarray(-1e3))
         empty = dict.fromkeys(("curved", "column_curve", "knots"), np.zeros(0))
-        others = {"column_slope": params["column_scale"], "bump_width": np.ones(()), "noise_floor": np.asarray(1e-6)}
+        empty |= {"column_slope": params["column_scale"], "gaussian_slope": params["gaussian"]}
+        others = {"bump_width": np.ones(()), "noise_floor": np.asarray(1e-6)}
         fields["params"] = params | off | empty | others | {"basis": _with_groups(params["basis"])}
         fields["x"] = _with_groups(fields["x"])
     return Record("gp.support", fields)
