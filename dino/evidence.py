@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
+from jax.flatten_util import ravel_pytree
 
 from dino.covariances.base import Covariance
 from dino.linalg import gaussian_cost
@@ -42,6 +43,7 @@ class Hyperprior(NamedTuple):
 
 
 class _Setting(NamedTuple):
+    start: Params
     prior: Hyperprior
     rate: Array
     steps: Array
@@ -80,9 +82,7 @@ class Evidence:
             return setting.rate * (0.525 + 0.475 * jnp.cos(jnp.pi * step / setting.steps))
 
         # A narrow prior takes short steps.
-        pace = optax.stateless(
-            lambda updates, _: jax.tree.map(lambda u, w: u * jnp.minimum(2 * w, 1), updates, setting.prior.width)
-        )
+        pace = optax.scale(jnp.minimum(2 * ravel_pytree(setting.prior.width)[0], 1))
         return optax.chain(optax.adam(schedule, b1=0.8, b2=0.95), pace)
 
     @staticmethod
@@ -90,9 +90,10 @@ class Evidence:
         return data.batches
 
     def terms(
-        self, learned: Params, state: PyTree, data: _Data, setting: _Setting, batch: Array
+        self, learned: Array, state: PyTree, data: _Data, setting: _Setting, batch: Array
     ) -> tuple[Terms, PyTree]:
-        params = data.constants | learned
+        """`learned` is one vector, because an optimiser of many small arrays is slow to compile."""
+        params = data.constants | ravel_pytree(setting.start)[1](learned)
         domain, y, log_slope = data.domain[batch], data.y[batch], jnp.zeros(())
         if "power" in params:
             y, log_slope = box_cox(y, *power_and_reach(params, params["lowest"]))
@@ -108,14 +109,14 @@ class Evidence:
         likelihood = cost(data.real) - (cost(data.real & (domain != TARGET)) if self.conditional else 0)
         terms: Terms = {"likelihood": data.likelihood_weight * likelihood}
         if not self.published:
-            terms["prior"] = _prior_cost(learned, setting.prior)
+            centre, width = (ravel_pytree(own)[0] for own in setting.prior)
+            terms["prior"] = _prior_cost((learned - centre) / width)
         return terms, state
 
 
-def _prior_cost(learned: Params, prior: Hyperprior) -> jax.Array:
+def _prior_cost(distances: jax.Array) -> jax.Array:
     """Student's t, whose heavy tails give way when the data disagree strongly."""
-    distances = [jnp.ravel((value - prior.centre[name]) / prior.width[name]) for name, value in learned.items()]
-    return (PRIOR_FREEDOM + 1) / 2 * jnp.log1p(jnp.concatenate(distances) ** 2 / PRIOR_FREEDOM).sum()
+    return (PRIOR_FREEDOM + 1) / 2 * jnp.log1p(distances**2 / PRIOR_FREEDOM).sum()
 
 
 def random_batches(rows: Rows, rng: np.random.Generator, steps: int, size: int) -> np.ndarray:
@@ -154,9 +155,12 @@ def learn(
     padded = pad_rows(pad_rows(positions.reshape(batches.shape).T, padded_size).T, max(steps, MAX_STEPS))
     is_real, weight = np.arange(padded_size) < size, np.asarray(likelihood_weight, float)
     data = _Data(own.x, own.y, own.domain, 1 / own.weight, padded, is_real, weight, constants)
-    setting = _Setting(prior, np.asarray(rate), np.asarray(float(steps)))
-    members = Members(stack_members([prior.centre if start is None else start]), ())
+    first = dict(sorted((prior.centre if start is None else start).items()))
+    setting = _Setting(first, prior, np.asarray(rate), np.asarray(float(steps)))
+    members = Members(np.concatenate([np.ravel(own) for own in first.values()])[None], ())
     trained = train(
         objective, members, data, stack_members([setting]), 0, Plan(1, steps, description="GP", progress=progress)
     )
-    return {name: values[0, ...] for name, values in trained.members.params.items()}, trained.history
+    parts = np.split(trained.members.params[0], np.cumsum([np.size(own) for own in first.values()]))
+    learned = {name: part.reshape(np.shape(first[name])) for name, part in zip(first, parts, strict=False)}
+    return learned, trained.history

@@ -26,4 +26,8 @@ def extend_exact(posterior: Posterior, params: Params, rows: Rows) -> Posterior:
 
 def whitened_weights(posterior: Posterior) -> np.ndarray:
     """Lᵀ·weights. Only the factor's lower triangle holds it."""
-    return dtrmm(1.0, np.asarray(posterior.support.lower).T, posterior.weights)
+    lower = posterior.support.lower
+    if not isinstance(lower, np.ndarray):
+        # On a GPU the upper triangle is zero.
+        return np.asarray(posterior.weights.T @ lower).T
+    return dtrmm(1.0, lower.T, posterior.weights)
