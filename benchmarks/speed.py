@@ -13,6 +13,7 @@ from pathlib import Path
 from benchmarks.timing import clock, commands
 from benchmarks.timing.bench import Bench
 from benchmarks.timing.in_python import SideBySide, first_fit
+from benchmarks.works.networks import SHAPES
 
 Work = Callable[[Bench], Iterator[clock.Row]]
 
@@ -35,14 +36,18 @@ METHODS: dict[str, Work] = {
     "one_row_dino": SideBySide("latency:dino", "latency:lightgbm", units=1000),
     "one_row_scr": SideBySide("latency:scr", "latency:lightgbm", units=1000),
 }
+STEPS: dict[str, Work] = {
+    f"{name}_step": SideBySide(f"networks:{name}", f"torch_networks:{name}", units=shape.steps)
+    for name, shape in SHAPES.items()
+}
 GPU: dict[str, Work] = {
     "gpu_exact_gp": SideBySide("gp:exact_matern", "torch_gp:exact_matern", needs_gpu=True),
     "gpu_resnet_step": SideBySide("scr:resnet_steps", "torch_resnet:steps", units=1000, needs_gpu=True),
     "gpu_256_in_turn": SideBySide("scr:many_models", "torch_scr:one_of_many_models", peer_factor=256, needs_gpu=True),
     "gpu_256_vmap": SideBySide("scr:many_models", "torch_scr:many_models", needs_gpu=True),
 }
-GROUPS = {"everyday": EVERYDAY, "methods": METHODS, "gpu": GPU}
-WORKS = EVERYDAY | METHODS | GPU
+GROUPS = {"everyday": EVERYDAY, "methods": METHODS, "steps": STEPS, "gpu": GPU}
+WORKS = EVERYDAY | METHODS | STEPS | GPU
 # Each has both kinds of task. The first has under 1,000 source rows, and the second as many as a task takes.
 TABLES = ["rice_yield", "texas_sales"]
 

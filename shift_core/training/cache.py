@@ -8,7 +8,3 @@ import platformdirs
 
 def cache_dir() -> Path:
     return Path(os.environ.get("SCR_DINO_CACHE") or platformdirs.user_cache_dir("scr-dino"))
-
-
-def reuse_compiled_code() -> None:
-    """Nothing to do: `shift_core.training.compiled` keeps programs for every caller."""

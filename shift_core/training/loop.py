@@ -101,7 +101,8 @@ class Trained(NamedTuple):
 class _Carry(NamedTuple):
     params: PyTree
     state: PyTree
-    moments: PyTree
+    # Leaves only: optax's own types would have to be imported to load a stored program.
+    moments: list[Array]
 
 
 def train(
@@ -170,8 +171,8 @@ def stack_members(trees: list[PyTree]) -> PyTree:
 
 
 @compiled(static_argnums=0, brief=True)
-def _initial_moments(objective: Objective, params: PyTree, settings: PyTree) -> PyTree:
-    return jax.vmap(lambda own, setting: objective.optimiser(setting).init(own))(params, settings)
+def _initial_moments(objective: Objective, params: PyTree, settings: PyTree) -> list[Array]:
+    return jax.tree.leaves(jax.vmap(lambda own, setting: objective.optimiser(setting).init(own))(params, settings))
 
 
 def _step(objective: Objective, data: PyTree, setting: PyTree, carry: _Carry, draw: PyTree) -> tuple[_Carry, Terms]:
@@ -182,8 +183,10 @@ def _step(objective: Objective, data: PyTree, setting: PyTree, carry: _Carry, dr
         return sum(terms.values()), (terms, state)
 
     gradient, (terms, state) = jax.grad(loss, has_aux=True)(carry.params)
-    updates, moments = objective.optimiser(setting).update(gradient, carry.moments, carry.params)
-    return _Carry(optax.apply_updates(carry.params, updates), state, moments), terms
+    optimiser = objective.optimiser(setting)
+    moments = jax.tree.structure(jax.eval_shape(optimiser.init, carry.params)).unflatten(carry.moments)
+    updates, moments = optimiser.update(gradient, moments, carry.params)
+    return _Carry(optax.apply_updates(carry.params, updates), state, jax.tree.leaves(moments)), terms
 
 
 @compiled(static_argnums=(0, 1))

@@ -99,7 +99,7 @@ def _describe(value: Any) -> Any:
     if kind in (tuple, list, dict):
         return kind.__name__, [_describe(item) for item in (value.items() if kind is dict else value)]
     if isinstance(value, tuple):
-        return _name(kind, "optax"), [_describe(item) for item in value]
+        return _name(kind), [_describe(item) for item in value]
     if isinstance(value, FunctionType | type):
         return _name(value)
     if dataclasses.is_dataclass(value):
@@ -107,9 +107,9 @@ def _describe(value: Any) -> Any:
     raise ForeignCodeError
 
 
-def _name(code: Any, *also_trusted: str) -> str:
+def _name(code: Any) -> str:
     """Closures and lambdas have no name that says what they do."""
-    if str(code.__module__).partition(".")[0] not in (*PACKAGES, *also_trusted) or "<" in code.__qualname__:
+    if str(code.__module__).partition(".")[0] not in PACKAGES or "<" in code.__qualname__:
         raise ForeignCodeError
     return f"{code.__module__}.{code.__qualname__}"
 
