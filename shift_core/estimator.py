@@ -18,7 +18,7 @@ from shift_core.data.domains import TARGET, Domains
 from shift_core.data.inputs import InputEncoder, Scaling, check_inputs
 from shift_core.data.labels import LabelScaler, check_labels, check_same_order, label_names
 from shift_core.data.rows import Prediction, Rows
-from shift_core.data.suspect_labels import WILD, SuspectLabel, SuspectLabelWarning, describe, stand_out
+from shift_core.data.suspect_labels import WILD, SuspectLabel, SuspectLabelWarning, describe, little_known, stand_out
 from shift_core.data.text_scoring import add_text_scores
 from shift_core.data.training_data import TrainingData, new_target_rows, raw_rows, screen_labels
 from shift_core.data.wavelengths import common_grid_by_domain
@@ -120,7 +120,9 @@ class ShiftEstimator(Diagnostics, Candidate, RegressorMixin, BaseEstimator):
         model, first_new = copy(self), len(self.training_.rows.y)
         data = self.training_.followed_by(X, new._replace(y=self.scaler_.transform(new.y)), self.encoder_, groups)
         raw = data.rows._replace(y=np.r_[data.rows.y[:first_new] * self.scaler_.scale + self.scaler_.centre, new.y])
-        raw, model.suspect_labels_ = (raw, []) if self._is_published else screen_labels(raw, raw.x, first_new)
+        raw, model.suspect_labels_ = (
+            (raw, []) if self._is_published else screen_labels(raw, raw.x, data.unknown, first_new)
+        )
         model.domains_, model.scaler_ = self.domains_.with_target(), self.scaler_.allowing(raw.y[first_new:])
         data = replace(data, rows=data.rows._replace(y=self.scaler_.transform(raw.y)))
         model._learn(data, first_new)
@@ -201,15 +203,16 @@ class ShiftEstimator(Diagnostics, Candidate, RegressorMixin, BaseEstimator):
         self.n_features_in_, self.label_names_ = X.shape[1], label_names(y)
         if (names := self.encoder_.feature_names) is not None:
             self.feature_names_in_ = names
-        x = self.encoder_.transform(X)
-        rows, self.suspect_labels_ = (rows, []) if self._is_published else screen_labels(rows, x)
+        x, unknown = self.encoder_.transform(X), self.encoder_.unknown(X)
+        rows, self.suspect_labels_ = (rows, []) if self._is_published else screen_labels(rows, x, unknown)
         if not self._is_published:
-            self.encoder_, x = add_text_scores(self.encoder_, X, rows._replace(x=x))
+            plain, (self.encoder_, x) = self.encoder_, add_text_scores(self.encoder_, X, rows._replace(x=x))
+            unknown = unknown if self.encoder_ is plain else self.encoder_.unknown(X)
         labels = rows.y if np.ndim(y if hasattr(y, "shape") else np.asarray(y)) == 2 else rows.y[:, 0]
         self.scaler_ = LabelScaler.fit(labels, ~rows.validation, standardise, not self._is_published)
         self.by_output_ = []
         rows = rows._replace(x=x, y=self.scaler_.transform(rows.y))
-        return TrainingData.of(X, rows, self.encoder_, self.domains_, groups)
+        return TrainingData.of(X, rows, unknown, self.encoder_, self.domains_, groups)
 
     def _learn(self, data: TrainingData, first_new: int = 0) -> list[Validation]:
         """Fit, or update from row `first_new` on: all outputs together, or each alone if they have different gaps."""
@@ -234,7 +237,7 @@ class ShiftEstimator(Diagnostics, Candidate, RegressorMixin, BaseEstimator):
             return Validation(rows, plan, (self._update if "calibration_" in earlier else self._fit)(rows, plan, rng))
 
         result = validate(data.rows)
-        if wild := self._wild_target_labels(result, first_new):
+        if wild := self._wild_target_labels(result, data.unknown, first_new):
             # Only a fitted model can tell these from the labels' own spread. It starts again without them.
             vars(self).update(earlier, suspect_labels_=self.suspect_labels_ + wild)
             is_wild = np.isin(np.arange(len(data.rows.y)) - first_new, [own.row for own in wild])
@@ -281,13 +284,15 @@ class ShiftEstimator(Diagnostics, Candidate, RegressorMixin, BaseEstimator):
             self._settle(rows, rng)
         return self._refit(rows, plan, rng)
 
-    def _wild_target_labels(self, validation: Validation, first_new: int) -> list[SuspectLabel]:
+    def _wild_target_labels(self, validation: Validation, unknown: np.ndarray, first_new: int) -> list[SuspectLabel]:
         rows, plan, (mean, std) = validation
         if plan.scheme != "target labels" or self._is_published:
             return []
         y = rows.y[plan.checked]
         errors, in_target = (y - mean) / np.maximum(std, 1e-300), np.ones(len(y), bool)
         wild = np.column_stack([stand_out(*pair, in_target) for pair in zip(errors.T, y.T, strict=True)])
+        if wild.any():
+            wild[little_known(rows.x, unknown)[plan.checked]] = False
         values = y * self.scaler_.scale + self.scaler_.centre
         return [
             SuspectLabel(int(plan.checked[row]) - first_new, int(output), float(values[row, output]), WILD)

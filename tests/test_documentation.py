@@ -11,6 +11,8 @@ from scr_jax import terms
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+# The one that runs a flag file downloads its data; .ci/check-notebooks runs it.
+NOTEBOOKS = [path for path in sorted(ROOT.glob("notebooks/*.ipynb")) if path.stem != "paper_table"]
 
 
 def code_of(path):
@@ -19,9 +21,7 @@ def code_of(path):
     return ["".join(cell["source"]) for cell in json.loads(path.read_text())["cells"] if cell["cell_type"] == "code"]
 
 
-@pytest.mark.parametrize(
-    "path", [*filter(code_of, PAGES), *sorted(ROOT.glob("notebooks/*.ipynb"))], ids=lambda path: path.name
-)
+@pytest.mark.parametrize("path", [*filter(code_of, PAGES), *NOTEBOOKS], ids=lambda path: path.name)
 def test_examples_run(path, tmp_path, monkeypatch):
     matplotlib.use("agg")
     monkeypatch.chdir(tmp_path)

@@ -14,6 +14,7 @@ MIN_LABELS, MIN_DISTINCT_LABELS = 5, 10
 MAX_FITTED_ROWS, MAX_COLUMNS, ROWS_PER_TERM = 4000, 96, 6
 NEIGHBOURS, MAX_SUSPECTS = 3, 2000
 REWEIGHTINGS = 6
+RARE_ROWS = 20
 MAX_LISTED = 3
 
 
@@ -61,7 +62,24 @@ def _is_code(value: float, count: int, gap: float, others: np.ndarray) -> bool:
     return bool(gap > (spread / 4 if value < 0 <= others[0] else max(2 * spread, np.ptp(others))))
 
 
-def find_wild(x: np.ndarray, y: np.ndarray, domain: np.ndarray) -> np.ndarray:
+def little_known(x: np.ndarray, unknown: np.ndarray) -> np.ndarray:
+    """The rows that a model has an excuse to miss: those of a rare category, or with an unusual gap."""
+    if x.ndim > 2:
+        return np.zeros(len(x), bool)
+    departs = x != np.median(x[:: 1 + len(x) // MAX_FITTED_ROWS], axis=0)
+    is_rare = departs.sum(axis=0) <= min(RARE_ROWS, len(x) // 10)
+    return departs[:, is_rare].any(axis=1) | unknown[:, unknown.mean(axis=0) < 0.5].any(axis=1)
+
+
+def find_wild(x: np.ndarray, y: np.ndarray, domain: np.ndarray, unknown: np.ndarray) -> np.ndarray:
+    """A mask of the labels `(n,)` that are mistakes. For a little-known row, a label must be extreme in itself too."""
+    wild = _unexplained(x, y, domain)
+    if wild.any() and (excused := little_known(x, unknown)).any():
+        wild &= ~excused | _unexplained(np.empty((len(y), 0)), y, domain)
+    return wild
+
+
+def _unexplained(x: np.ndarray, y: np.ndarray, domain: np.ndarray) -> np.ndarray:
     """A mask of the labels `(n,)` that neither a robust fit, nor a skewed scale, nor their neighbours explain."""
     wild, known = np.zeros(len(y), bool), np.flatnonzero(~np.isnan(y))
     if len(known) < MIN_LABELS:
@@ -74,7 +92,8 @@ def find_wild(x: np.ndarray, y: np.ndarray, domain: np.ndarray) -> np.ndarray:
     suspects = stand_out(residuals, y, in_target) & (np.abs(residuals) > np.ptp(np.quantile(y, [1 - BULK, BULK])) / 2)
     if suspects.any() and np.any(y):
         # On a logarithmic scale, the largest values of a heavy tail are ordinary.
-        compressed = np.arcsinh(y / np.quantile(np.abs(y[y != 0]), 0.1))
+        knee = np.quantile(np.abs(y[y != 0]), BULK if y.min() < 0 < y.max() else 1 - BULK)
+        compressed = np.arcsinh(y / knee)
         suspects &= stand_out(_robust_residuals(design, compressed, domain[known]), y, in_target, WILD_RATIO / 2)
     for row in np.flatnonzero(suspects)[: MAX_SUSPECTS * (x.shape[1] > 0)]:
         distance = np.sum((x - x[row]) ** 2, axis=1)

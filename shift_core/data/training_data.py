@@ -1,6 +1,7 @@
 """From the arguments of `fit` and `update` to rows, and the part of those that a model keeps."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -35,16 +36,16 @@ class TrainingData:
     is_complete: bool = True
 
     @classmethod
-    def of(cls, X: Any, rows: Rows, encoder: InputEncoder, domains: Domains, groups: Any) -> "TrainingData":
+    def of(
+        cls, X: Any, rows: Rows, unknown: np.ndarray, encoder: InputEncoder, domains: Domains, groups: Any
+    ) -> "TrainingData":
         """Work out which rows depend on each other and how they lie in time, unless the user holds rows out."""
         order: Order = None
         if not rows.validation.any():
             order, times = _find_order(X, rows, encoder, domains)
             rows = rows._replace(time=times, group=dependent_groups(rows))
         mean_weight = float(rows.weight[~np.isnan(rows.y).all(axis=1)].mean())
-        return cls(
-            rows._replace(weight=rows.weight / mean_weight), order, encoder.unknown(X), _names(groups), mean_weight
-        )
+        return cls(rows._replace(weight=rows.weight / mean_weight), order, unknown, _names(groups), mean_weight)
 
     def followed_by(self, X: Any, new: Rows, encoder: InputEncoder, groups: Any) -> "TrainingData":
         """With further rows, which join the group of any earlier row that they name or repeat."""
@@ -85,12 +86,14 @@ def raw_rows(X: Any, y: Any, domain: np.ndarray, validation: Any, groups: Any, s
     )
 
 
-def screen_labels(rows: Rows, x: np.ndarray, first_new: int = 0) -> tuple[Rows, list[SuspectLabel]]:
+def screen_labels(
+    rows: Rows, x: np.ndarray, unknown: np.ndarray, first_new: int = 0
+) -> tuple[Rows, list[SuspectLabel]]:
     """Hide codes and wild values among the labels, in the user's units, from row `first_new` on."""
     y, suspects = rows.y.copy(), []
     is_judged = (np.arange(len(y)) >= first_new) & ~rows.validation
     for output, column in enumerate(y.T):
-        for reason, find in ((CODE, find_codes), (WILD, lambda *own: find_wild(x, *own))):
+        for reason, find in ((CODE, find_codes), (WILD, partial(find_wild, x, unknown=unknown))):
             found = find(np.where(rows.validation, np.nan, column), rows.domain) & is_judged
             suspects += [
                 SuspectLabel(int(row) - first_new, output, float(column[row]), reason) for row in np.flatnonzero(found)

@@ -13,6 +13,8 @@ from shift_core.storage.schema import storable
 DRAWS = 4096
 # The Dirichlet prior's total, and how much of a label one held-out label counts for, since errors are not Gaussian.
 CONCENTRATION, LEARNING_RATE = 2.0, 0.5
+# Every blend is charged this many labels at the prior blend's error, which caps what a lucky fit can earn.
+PRIOR_LABELS = 2.0
 MIN_WEIGHT = 0.03
 T = TypeVar("T")
 
@@ -56,7 +58,8 @@ def stack(residuals: np.ndarray, evidence: np.ndarray, prior: np.ndarray) -> np.
     if not products.any():
         return prior
     draws = np.random.default_rng(0).dirichlet(CONCENTRATION * prior, DRAWS)
-    errors = np.maximum(np.sum(draws @ products * draws, axis=1) / np.trace(products), 1e-300)
+    errors = np.sum(draws @ products * draws, axis=1) + PRIOR_LABELS * (prior @ products @ prior) / evidence.sum()
+    errors = np.maximum(errors / np.trace(products), 1e-300)
     weights = softmax(-LEARNING_RATE * evidence.sum() / 2 * np.log(errors)) @ draws
     weights[weights < min(MIN_WEIGHT, weights.max())] = 0
     return weights / weights.sum()

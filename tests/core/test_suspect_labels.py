@@ -9,6 +9,7 @@ from tests.problems import shifted, signal
 
 RNG = np.random.default_rng(0)
 X, SOURCE = RNG.normal(size=(1000, 4)), np.zeros(1000, int)
+NO_GAPS = np.zeros((1000, 4), bool)
 HONEST = {
     "log-normal": np.exp(1.5 * X[:, 0] + RNG.normal(size=1000)),
     "counts": RNG.poisson(np.exp(X[:, 0])).astype(float),
@@ -28,11 +29,18 @@ def fit(x, y, domain):
 @pytest.mark.parametrize("name", HONEST)
 def test_honest_labels_are_all_kept(name):
     assert not find_codes(HONEST[name], SOURCE).any()
-    assert not find_wild(X, HONEST[name], SOURCE).any()
+    assert not find_wild(X, HONEST[name], SOURCE, NO_GAPS).any()
 
 
 def test_heavy_tailed_noise_loses_next_to_nothing():
-    assert find_wild(X, X[:, 0] + RNG.standard_t(3, 1000), SOURCE).sum() <= 1
+    assert find_wild(X, X[:, 0] + RNG.standard_t(3, 1000), SOURCE, NO_GAPS).sum() <= 1
+
+
+def test_a_rare_category_or_a_gap_excuses_a_large_error_but_not_an_absurd_label():
+    is_rare, gap = np.arange(1000) < 2, np.arange(1000)[:, None] == [9]
+    y = 3 * X[:, 0] + 0.1 * X[:, 1] ** 2 + 15 * (is_rare | gap[:, 0])
+    assert not find_wild(np.c_[X, is_rare], y, SOURCE, gap).any()
+    assert np.flatnonzero(find_wild(np.c_[X, is_rare], y + 900 * gap[:, 0], SOURCE, gap)).tolist() == [9]
 
 
 @pytest.mark.parametrize(("code", "every"), [(-200, 13), (-999, 1000), (9999, 3), (-1, 10)])
