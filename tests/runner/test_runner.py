@@ -180,7 +180,12 @@ def test_the_paper_recipe_reaches_the_published_airfoil_error(data_dir, tmp_path
     flags.FLAGS(
         resolve_flag_files(["run", "--flagfile=airfoil.flags", f"--data_dir={data_dir}", f"--output_dir={tmp_path}"])
     )
-    flags.FLAGS.methods, flags.FLAGS.seeds = ["scr:paper", "scr:default"], ["0"]
-    paper, default = (record["metrics"]["rmse"] for record in runner.run(run._experiment({})))
-    assert paper < 3.0
-    assert default < 1.6
+
+    def mean_error(method, seeds):
+        flags.FLAGS.methods, flags.FLAGS.seeds = [method], seeds
+        return np.mean([record["metrics"]["rmse"] for record in runner.run(run._experiment({}))])
+
+    # Two means of three runs, with an s.d. of 0.16 a run, differ by under 0.26 in 95% of cases.
+    bound = tables.published("airfoil")["rmse"]["scr"] + 0.26
+    assert mean_error("scr:paper", ["0", "1", "2"]) < bound < mean_error("erm:paper", ["0", "1", "2"])
+    assert mean_error("scr:default", ["0"]) < 1.6
