@@ -13,12 +13,14 @@ from scr_jax.recipes import Recipe, make_recipe
 from scr_jax.selection import fit_ensemble
 from shift_core.data.inputs import Scaling
 from shift_core.data.rows import Prediction, Rows
-from shift_core.data.spectra import thinned_features
+from shift_core.data.spectra import Spectrum, thinned_features
+from shift_core.data.spectra.scores import SpectrumScores
 from shift_core.network_estimator import NetworkEstimator
 from shift_core.storage.schema import storable
 from shift_core.validation.plan import SplitPlan
 
-MAX_BANDS = 128
+# With fewer labels than this, a spectrum is thinned out and not calibrated.
+MIN_LABELS_FOR_SCORES, MAX_BANDS = 10, 128
 # A smooth activation predicted unseen domains of spectra about a tenth worse.
 FOR_SPECTRA = {"bend_width": 0.0}
 _SHORTCUTS = ("model", "alpha", "beta", "bandwidth", "epochs", "steps", "batch_size", "learning_rate", "n_members")
@@ -48,6 +50,9 @@ class SCRRegressor(NetworkEstimator):
         history_: For each stage, each weighted loss term and the validation error, `(members, rounds)`.
         candidate_shares_: Each candidate setting with its share of the ensemble.
     """
+
+    columns_: np.ndarray | None
+    scores_: SpectrumScores | None
 
     def __init__(
         self,
@@ -111,10 +116,11 @@ class SCRRegressor(NetworkEstimator):
 
     def _fit(self, rows: Rows, plan: SplitPlan, rng: np.random.Generator) -> Prediction:
         recipe = self._recipe(rows.x.ndim - 1, int(rows.trainable.sum()))
-        self.columns_ = thinned_features(rows.x, self.encoder_, MAX_BANDS) if recipe.model == "wave_mlp" else None
-        if self.columns_ is not None:
+        self.columns_ = self.scores_ = None
+        given = rows
+        if recipe.model == "wave_mlp" and (spectrum := Spectrum.find(rows.x, self.encoder_)):
             recipe = self._recipe(1, int(rows.trainable.sum()), **FOR_SPECTRA)
-        given, rows = rows, rows._replace(x=self._used(rows.x))
+            rows = rows._replace(x=self._condense(spectrum, rows))
         self.network_ = Network.for_rows(recipe.model, recipe.model_options, rows.x, rows.y.shape[1], recipe.sigmoid)
         forecasts = recipe.model == "window_mlp"
         self.persistence_ = Persistence.find(rows, self.encoder_, self.scaler_) if forecasts else None
@@ -139,7 +145,16 @@ class SCRRegressor(NetworkEstimator):
     def _members(self, x: np.ndarray) -> np.ndarray:
         return self._levels(x, self.network_.predict(self.values_, self._used(x)).swapaxes(0, 1))
 
+    def _condense(self, spectrum: Spectrum, rows: Rows) -> np.ndarray:
+        if rows.trainable.sum() < MIN_LABELS_FOR_SCORES:
+            self.columns_ = thinned_features(rows.x, self.encoder_, MAX_BANDS)
+            return self._used(rows.x)
+        self.scores_, scores = SpectrumScores.fit(spectrum, rows)
+        return scores
+
     def _used(self, x: np.ndarray) -> np.ndarray:
+        if self.scores_ is not None:
+            return self.scores_(x)
         return x if self.columns_ is None else x[:, self.columns_]
 
     @property
