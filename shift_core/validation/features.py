@@ -44,17 +44,22 @@ class FeatureLayout:
         joint = (
             np.arange(spectrum.start, spectrum.stop)
             if spectrum
-            else np.flatnonzero(np.isin(table.origin, list(getattr(table, "images", ()))))
+            else np.flatnonzero(np.isin(table.origin, list(table.images)))
         )
         # A date's first feature counts days, and its others are cycles, which have no outside.
         _, first = np.unique(table.origin[: table.n_continuous], return_index=True)
         text = np.array(list(table.categories), int)
         first, dates = first[~np.isin(table.origin[first], text)], np.flatnonzero(encoder.trends)
         names = table.names or [f"column {number}" for number in range(encoder.shape[0])]
-        flags = np.arange(table.n_continuous, len(table.origin))
-        gap_flags = flags[np.isin(table.origin[flags], table.origin[first])]
         return cls(
-            list(names), table.origin, np.setdiff1d(first, joint), joint, dates, gap_flags, text, spectrum is not None
+            list(names),
+            table.origin,
+            np.setdiff1d(first, joint),
+            joint,
+            dates,
+            table.n_continuous + np.arange(len(table.gapped)),
+            text,
+            spectrum is not None,
         )
 
     def span(self, first: int, last: int) -> str:
