@@ -14,6 +14,7 @@ from shift_core.validation.features import FeatureLayout
 MAX_ROWS_PER_SIDE = 400
 PERMUTATIONS = 999
 PICTURE_COMPONENTS = 4
+MIN_CATEGORY_FRACTION = 0.05
 # Of each of the two tests, so that together they err on at most 4% of unchanged batches.
 SIGNIFICANCE = 0.02
 
@@ -37,12 +38,15 @@ class Difference(NamedTuple):
 def measure_difference(
     first: np.ndarray, second: np.ndarray, layout: FeatureLayout, rng: np.random.Generator
 ) -> Difference | None:
-    """Test all features together, and each column. Dates are left out, since later rows always differ in them."""
-    parts = {name: own for name, own in layout.parts().items() if len(own) and not np.isin(own, layout.dates).any()}
-    if min(len(first), len(second)) < 2 or not parts:
+    """Test all features together, and each column."""
+    if min(len(first), len(second)) < 2:
         return None
     # Stored rows have single precision, and equal values must stay equal.
     features = np.r_[first, second].astype(np.float32).astype(float)
+    comparable = _comparable(features, layout)
+    parts = {name: own[comparable[own]] for name, own in layout.parts().items() if comparable[own].any()}
+    if not parts:
+        return None
     in_second = np.arange(len(features)) >= len(first)
     scaled = soft_clip((features - features.mean(axis=0)) * reciprocal(features.std(axis=0), 1e-12))
     together = mmd_test(scaled[:, np.concatenate(list(parts.values()))], in_second, rng)
@@ -58,6 +62,15 @@ def measure_difference(
     )
     columns = columns.groupby(level=0, sort=False).max().sort_values("distance", ascending=False, kind="stable")
     return Difference(*together, columns)
+
+
+def _comparable(features: np.ndarray, layout: FeatureLayout) -> np.ndarray:
+    """Later rows always differ in their dates, and in what was fitted to the training rows: text scores, rare flags."""
+    is_set = features > features.min(axis=0)
+    is_flag = np.all(~is_set | (features == features.max(axis=0)), axis=0)
+    is_common_flag = is_flag & (is_set.mean(axis=0) >= MIN_CATEGORY_FRACTION)
+    is_date = np.isin(layout.origin, layout.origin[layout.dates])
+    return ~is_date & (is_common_flag | ~np.isin(layout.origin, layout.text_columns))
 
 
 def _condensed(joint: np.ndarray, layout: FeatureLayout) -> np.ndarray:

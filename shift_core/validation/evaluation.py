@@ -108,7 +108,7 @@ def conclude(
         drift = bool(many or (difference is not None and difference.is_clear))
         inputs = "The inputs have drifted" if drift else "The inputs show no drift"
         if not drift and difference is None:
-            inputs = "The rows are too few to judge drift"
+            inputs = "There is too little to judge drift by"
         if columns:
             more = f" and {len(columns) - MAX_NAMED} more" if len(columns) > MAX_NAMED else ""
             inputs += f" in {', '.join(map(repr, columns[:MAX_NAMED]))}{more}"

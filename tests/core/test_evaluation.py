@@ -107,6 +107,15 @@ def test_later_dates_are_not_drift():
     assert not model.evaluate(X.assign(day=pd.date_range("2023-06-01", periods=len(X)))).attrs["drift"]
 
 
+def test_many_categories_are_not_drift_but_a_new_mix_is():
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame({"shop": [f"shop {own:x}x" for own in rng.integers(0, 600, 2400)], "a": rng.normal(size=2400)})
+    x["kind"] = rng.choice(["p", "q"], 2400)
+    model = ShiftRegressor(**RIDGE).fit(x[:2000], x.a[:2000] + rng.normal(size=2000))
+    assert not model.evaluate(x[2000:]).attrs["drift"]
+    assert model.evaluate(x[2000:].assign(kind="q")).attrs["drifted_columns"] == ["kind"]
+
+
 def test_drift_in_a_spectrum_is_named_by_its_bands():
     x, heights = spectra(240)
     model = ShiftRegressor(**RIDGE).fit(x[:160], heights[:160, 0])
@@ -118,7 +127,7 @@ def test_drift_in_a_spectrum_is_named_by_its_bands():
 def test_one_row_can_be_scored(model):
     table = model.evaluate(X[:1], Y[:1])
     assert table.rmse.iloc[0] == pytest.approx(abs(model.predict(X[:1])[0] - Y[0]))
-    assert "too few to judge drift" in table.attrs["verdict"]
+    assert "too little to judge drift" in table.attrs["verdict"]
 
 
 def test_mmd_equals_its_definition_and_its_test_is_calibrated():
