@@ -12,11 +12,10 @@ from dino import accelerated
 from dino.covariances.base import Covariance, Points, embed_points, expand, gram
 from dino.linalg import factorise, solve, whiten
 from shift_core.storage.schema import storable
-from shift_core.training.padding import bucket, count_rows, map_blocks, pad_rows
+from shift_core.training.padding import count_rows, map_blocks
 from shift_core.types import Array, Params
 
 BLOCKS_AT_ONCE = 8
-MIN_ROWS_TO_FUSE = 16_384
 
 
 def posterior_moments(train: Array, cross: Array, test: Array, y: Array) -> tuple[jax.Array, jax.Array]:
@@ -121,10 +120,11 @@ class Posterior(_PicklesFieldsOnly):
     inner: np.ndarray | None
 
     def mean(self, x: np.ndarray, domain: np.ndarray) -> np.ndarray:
-        """One program does it all for a single row or very many. Between them, compiling it would not pay."""
-        if 1 < len(x) < MIN_ROWS_TO_FUSE:
-            return np.concatenate([cross @ self.weights for _, _, cross in self.support.crosses(x, domain)])
-        return map_blocks(self._mean_of_block, (x, domain), self.support.covariance.block_rows)
+        if len(x) == 1:
+            return np.asarray(
+                self._mean_of_one(x.astype(self.support.x.dtype), domain.astype(self.support.domain.dtype))
+            )
+        return np.concatenate([cross @ self.weights for _, _, cross in self.support.crosses(x, domain)])
 
     def marginals(self, x: np.ndarray, domain: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's mean and its variance with noise, without a test-by-test matrix."""
@@ -149,14 +149,13 @@ class Posterior(_PicklesFieldsOnly):
         return covariance, points.noise
 
     @cached_property
-    def _mean_of_block(self) -> Callable[[tuple[np.ndarray, np.ndarray]], jax.Array]:
-        blocks = self.support.points.blocks
-        slots, size = bucket(len(blocks), 1), count_rows(blocks[0])
-        stacked = jax.tree.map(lambda *parts: pad_rows(np.stack(parts), slots), *blocks)
-        weights = np.pad(self.weights, ((0, slots * size - len(self.weights)), (0, 0))).reshape(slots, size, -1)
-        return partial(
-            expand, self.support.covariance, *jax.device_put((self.support.params, stacked, weights, len(blocks)))
-        )
+    def _mean_of_one(self) -> Callable[[np.ndarray, np.ndarray], jax.Array]:
+        """One row's time is mostly overhead, so it gets a single program, with all else already on the device."""
+        support = self.support
+        points = jax.tree.map(lambda *blocks: np.concatenate(blocks), *support.points.blocks)
+        weights = np.pad(self.weights, ((0, count_rows(points) - len(self.weights)), (0, 0)))
+        known = support.covariance, *jax.device_put((support.params, points, weights))
+        return partial(expand.specialised(*known, support.x[:1], support.domain[:1]), *known)
 
     def _corrections(self, cross: np.ndarray) -> list[tuple[int, np.ndarray]]:
         """Signs and matrices R such that the posterior covariance is the prior one plus Σ sign·RᵀR."""

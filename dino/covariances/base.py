@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import ClassVar, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from shift_core.training.compiled import compiled
@@ -87,18 +86,10 @@ def _strips(covariance: Covariance, params: Params, a: Points, b: Points) -> Ite
 
 @compiled(static_argnums=0)
 def expand(
-    covariance: Covariance, params: Params, support: PyTree, weights: Array, blocks: Array, rows: tuple[Array, Array]
+    covariance: Covariance, params: Params, support: PyTree, weights: Array, x: Array, domain: Array
 ) -> jax.Array:
-    """K(rows, support)·weights in one call. The support and weights are stacked blocks, `blocks` of them in use."""
-    points = covariance.embed(params, *rows)
-
-    def add(number: int, total: jax.Array) -> jax.Array:
-        return (
-            total
-            + covariance.between(params, points, jax.tree.map(lambda array: array[number], support)) @ weights[number]
-        )
-
-    return jax.lax.fori_loop(0, blocks, add, jnp.zeros((len(rows[0]), weights.shape[-1])))
+    """K(rows, support)·weights in one call. The embedded support goes first, where it needs no transposed copy."""
+    return covariance.between(params, support, covariance.embed(params, x, domain)).T @ weights
 
 
 @compiled(static_argnums=0, brief=True)

@@ -76,23 +76,29 @@ class _CompiledFunction:
             bound = inspect.signature(self._function).bind(*args, **kwargs)
             bound.apply_defaults()
             args = bound.args
+        return self.specialised(*args)(*args)
+
+    def specialised(self, *args: Any) -> Callable[..., Any]:
+        """The function without its look-up, for calls with the same static arguments, types and JAX settings."""
         static, dynamic, variant = self._split(args)
         leaves, tree = jax.tree.flatten(dynamic)
         if _needs_jit(leaves):
-            return variant.jitted(*args)
+            return variant.jitted
         key = tree, tuple(map(_quick_type, leaves)), program_keys.jax_settings()
         if (program := variant.programs.get(key)) is None:
             program = variant.programs[key] = self._program(variant, args, static, jax.tree.map(jax.typeof, dynamic))
-        return program(*dynamic)
+        return lambda *args: program(*self._dynamic(args))
 
     def trace(self, *args: Any) -> jax.stages.Traced:
         return self._split(args)[2].jitted.trace(*args)
 
     def _split(self, args: tuple[Any, ...]) -> tuple[tuple[Any, ...], tuple[Any, ...], _Variant]:
         static = tuple([value for position, value in enumerate(args) if position in self._static])
-        dynamic = tuple([value for position, value in enumerate(args) if position not in self._static])
         registered = tuple([(name, id(entry)) for name, entry in program_keys.registered_by_user()])
-        return static, dynamic, self._variant(static, registered)
+        return static, self._dynamic(args), self._variant(static, registered)
+
+    def _dynamic(self, args: tuple[Any, ...]) -> tuple[Any, ...]:
+        return tuple([value for position, value in enumerate(args) if position not in self._static])
 
     def _new_variant(self, static: tuple[Any, ...], registered: tuple[tuple[str, int], ...]) -> _Variant:
         # JAX remembers traces by function, so each variant has its own.

@@ -12,9 +12,7 @@ PARAMS = {"amplitude": 0.0, "scale": 0.0, "noise": -3.0, "target_noise": 0.0}
 
 
 @pytest.mark.parametrize("rows", [1, 2, 64, 65, 128, 129, 257])
-@pytest.mark.parametrize("rows_to_fuse", [0, 1000])
-def test_every_number_of_rows_gets_the_plain_kernel_and_mean(rows, rows_to_fuse, monkeypatch):
-    monkeypatch.setattr(posterior, "MIN_ROWS_TO_FUSE", rows_to_fuse)
+def test_every_number_of_rows_gets_the_plain_kernel_and_mean(rows):
     rng = np.random.default_rng(0)
     x, known, weights = rng.normal(size=(rows, 4)), rng.normal(size=(100, 4)), rng.normal(size=(100, 2))
     support = posterior.Support(PlainCovariance(NetworkKernel("matern")), PARAMS, known, np.zeros(100, int), None)
