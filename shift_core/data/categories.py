@@ -10,6 +10,8 @@ from shift_core.data.schema.cells import GAP_WORDS
 from shift_core.storage.schema import storable
 
 MAX_CATEGORIES = 200
+# With this many values that occur once, only their words can say something about them.
+MIN_SINGLE_TEXTS, MIN_SINGLE_FRACTION = 50, 0.1
 # As often an answer as the lack of one, so a gap is never taken for them.
 _ANSWERS = ("none", "-", "--", "–", "—")
 
@@ -39,7 +41,9 @@ class Categories:
             counts = counts.rename({spelled_gaps[0]: ""})
         counts = counts.sort_index().sort_values(ascending=False, kind="stable")
         repeated, single = counts.index[counts > 1], counts.index[counts == 1]
-        is_free_text = len(single) > counts.drop("", errors="ignore").sum() / 2 and _reads_as_text(single)
+        is_free_text = len(single) >= max(MIN_SINGLE_TEXTS, MIN_SINGLE_FRACTION * len(column)) and _reads_as_text(
+            single
+        )
         is_open = is_free_text or len(repeated) > MAX_CATEGORIES
         return cls(repeated[:MAX_CATEGORIES].tolist(), ignores_zeros, is_open, is_free_text)
 

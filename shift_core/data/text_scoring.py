@@ -84,7 +84,8 @@ def _learn(
     kept = np.argsort(-counts, kind="stable")[: min(np.sum(counts > 1), MAX_TOKENS) if lengths else None]
     rarity = np.log1p(len(used) / counts[kept]).astype(np.float32)
     design = unit_rows(present[:, kept], rarity)
-    fold = np.random.default_rng(0).permutation(group.max() + 1)[group[used]] % FOLDS
+    _, first, member = np.unique(group[used], return_index=True, return_inverse=True)
+    fold = np.random.default_rng(0).permutation(len(used))[first[member]] % FOLDS
     is_unflagged = categories.codes(words.iloc[used]) < 0
     weights, held_out = [], []
     for own in residuals[used].T if len(kept) else ():

@@ -62,11 +62,13 @@ def test_text_may_be_the_only_column():
     assert model.score(x[["text"]][3000:], (y - x.a)[3000:]) > 0.6
 
 
-def test_no_row_sees_its_own_label_and_no_target_label_is_seen():
+def test_no_row_sees_its_own_label_and_no_target_label_is_seen(monkeypatch):
     x, y = table(shops)
     x, y = x[TRAIN], y[TRAIN]
+    assert_array_equal(scored(x, np.where(DOMAIN < 0, 50, y))[1], scored(x, y)[1])
+    # Replicates are found by their labels too, which would move the row to another fold.
+    monkeypatch.setattr("shift_core.data.text_scoring.dependent_groups", lambda rows: rows.group)
     encoder, features = scored(x, y)
-    assert_array_equal(scored(x, np.where(DOMAIN < 0, 50, y))[1], features)
     moved, moved_features = scored(x, y + 1.5 * (np.arange(len(y)) == 5))
     assert abs(moved_features[5, 1] - features[5, 1]) < 0.01
     assert moved.transform(x)[5, 1] - encoder.transform(x)[5, 1] > 0.1
