@@ -35,4 +35,16 @@ def read_table(
     names = [found.column(name) for name in ([categories] if isinstance(categories, str) else categories)]
     _, (typed,) = Schema.fit([found.source()], spelling, [found.cells.columns.get_loc(name) for name in names])
     frame = typed.frame.astype(dict.fromkeys(names, "category")) if names else typed.frame
+    first_rows = frame.iloc[:1000].select_dtypes(float)
+    for name in first_rows.columns[(abs(first_rows.to_numpy()) >= 2**53).any(axis=0)]:
+        frame[name] = _exact(found.cells[name], frame[name])
     return frame.reset_index(drop=True)
+
+
+def _exact(cells: pd.Series, numbers: pd.Series) -> pd.Series:
+    """Long IDs, which floats would change, as whole numbers or else as text."""
+    digits = cells.astype("string").str.strip().where(numbers.notna())
+    if not digits.dropna().str.fullmatch(r"[0-9]+").all():
+        return numbers
+    whole = [None if pd.isna(own) else int(own) for own in digits]
+    return pd.Series(pd.array(whole, "Int64"), cells.index) if numbers.max() < 2**63 else digits

@@ -26,7 +26,7 @@ BODY = "5,0.5,10\n6,1.5,20\n7,2.5,30\n8,3.5,45\n"
 CLEAN = "a,b,y\n" + BODY
 METADATA = "Source,Site,Lat,Lon,Zone,Version\nDemo,17,10.5,20.5,1,4.0\n"
 LAYOUTS = {
-    "many comments": "# a note, of sorts\n" * 300 + CLEAN,
+    "many comments": "# a note, of sorts\n" * 4000 + CLEAN,
     "comments as wide as the table": "# made on,a,b\n# by,me,too\n" + CLEAN,
     "comments between rows": CLEAN.replace("7,", "# lamp changed\n7,"),
     "wider metadata": METADATA + CLEAN,
@@ -114,7 +114,7 @@ def test_what_is_no_sample_is_refused_by_line(text, message):
         read_table(saved(text))
 
 
-@pytest.mark.parametrize("text", ["Wavelength (nm),0,1\n900,5,6\n902,7,8\n", "name,A,B\nband,5,6\nfat,7,8\n"])
+@pytest.mark.parametrize("text", ["Wavelength (nm),0,1\n900,5,6\n902,7,8\n", "name,A,B\nband,5,6\nfat,7,8\nash,1,2\n"])
 def test_a_transposed_table_is_named(text, tmp_path):
     with pytest.raises(ValueError, match="looks transposed"):
         read_problem([tmp_path / saved(text)], Layout(["fat"]))
@@ -187,6 +187,7 @@ def test_long_ids_and_an_unnamed_index_survive_parquet(tmp_path):
     pyarrow.parquet.write_table(pa.table({"id": [long, None], "note": ["<r>&</r>", "b"]}), "t.parquet")
     assert pyarrow.parquet.read_table(written("t.parquet", "o.parquet", tmp_path))["id"].to_pylist() == [long, None]
     assert read_back(written("t.parquet", "o.csv", tmp_path))[1][0] == str(long)
+    assert read_table("t.parquet").id[0] == read_table("o.csv").id[0] == long
     page = openpyxl.load_workbook(written("t.parquet", "o.xlsx", tmp_path)).active
     assert [cell.value for cell in page[2]] == [str(long), "<r>&</r>", 0.5]
     pd.DataFrame({"a": [1, 2]}, ["S-17", "S-4"]).to_parquet("t.parquet")

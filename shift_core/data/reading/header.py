@@ -88,9 +88,7 @@ class _Shape:
         for position, row in enumerate(self.rows[:-1]):
             texts = Row(row.line, _uncommented(row, self.width)).texts
             if len(texts) >= self.extent - 1 and 2 * sum(map(bool, texts)) >= self.used:
-                # A line of metadata like "y,milligrams" names a column too.
-                score = sum(column_key(text) in expected for text in texts) * (1 + 0.1 * self._is_wordy(texts))
-                score *= 1 - 0.05 * (sum(map(bool, texts)) < self.used or len(texts) > self.width)
+                score = self._naming_score(texts, expected, is_first=not position)
                 best, most = (position, score) if score > most else (best, most)
                 if best is not None and position > best + _INSPECTED_ROWS:
                     break
@@ -140,6 +138,16 @@ class _Shape:
 
     def starts_with_names(self) -> bool:
         return len({texts[0] for texts in self.body}) == len(self.body) and self.extent == self.width
+
+    def _naming_score(self, texts: list[str], expected: Collection[str], is_first: bool) -> float:
+        """The count of names, with ties going to words over numbers and to a row that fits the data."""
+        named = [n for n, text in enumerate(texts) if column_key(text) in expected]
+        words = sum(is_word(texts[n]) for n in self.numeric if n < len(texts))
+        if self.numeric and not (words or is_first or len(named) > 1 or set(named) & set(self.numeric)):
+            # A row of data whose name is the label's, as in a transposed table.
+            return 0
+        is_misfit = sum(map(bool, texts)) < self.used or len(texts) > self.width
+        return len(named) * (1 + 0.1 * words / max(1, len(self.numeric)) - 0.01 * is_misfit)
 
     def _is_wordy(self, texts: list[str]) -> bool:
         return bool(self.numeric) and all(n < len(texts) and is_word(texts[n]) for n in self.numeric)

@@ -23,7 +23,7 @@ from shift_core.names import column_key
 # On a tie the earlier one wins: commas may be decimal marks, and spaces are rarely separators.
 SEPARATORS = "\t;|, "
 _NARROW_ENCODINGS, _WIDE_ENCODINGS = ["utf_8", "cp1252"], ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
-_HEAD_LINES, _HEAD_CHARACTERS = 40, 60_000
+_HEAD_LINES, _HEAD_CHARACTERS, _MAX_HEAD_LINES = 40, 60_000, 10_000
 _BLOCK_BYTES = 1 << 24
 
 
@@ -38,11 +38,12 @@ class Text(NamedTuple):
 def read_text(content: bytes, expected: Collection[str]) -> Text:
     content, encoding = _as_utf8(content)
     head: list[str] = []
-    size = 0
+    size = count = 0
     for line in _lines(content):
         head.append(line)
-        size += len(line)
-        if len(head) >= _HEAD_LINES and size >= _HEAD_CHARACTERS:
+        if not line.startswith("#"):
+            size, count = size + len(line), count + 1
+        if (count >= _HEAD_LINES and size >= _HEAD_CHARACTERS) or len(head) >= _MAX_HEAD_LINES:
             break
     with _any_cell_length():
         hint = re.fullmatch(r'"?sep=(.)"?\s*', head[0]) if head else None
