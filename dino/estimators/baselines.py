@@ -25,6 +25,8 @@ STEPS, BATCH_ROWS = 40, 256
 class _PlainGP(GaussianProcessEstimator):
     _get: ClassVar[str] = "nngp"
     _transfers: ClassVar[bool] = False
+    # So few hyperparameters cannot fit the held-out labels' noise.
+    _max_labels_retuned = 0
 
     def __init__(
         self,

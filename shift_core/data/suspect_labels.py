@@ -95,11 +95,15 @@ def _unexplained(x: np.ndarray, y: np.ndarray, domain: np.ndarray) -> np.ndarray
         knee = np.quantile(np.abs(y[y != 0]), BULK if y.min() < 0 < y.max() else 1 - BULK)
         compressed = np.arcsinh(y / knee)
         suspects &= stand_out(_robust_residuals(design, compressed, domain[known]), y, in_target, WILD_RATIO / 2)
-    for row in np.flatnonzero(suspects)[: MAX_SUSPECTS * (x.shape[1] > 0)]:
+    examined = np.flatnonzero(suspects)[: MAX_SUSPECTS * (x.shape[1] > 0)]
+    for row in examined:
         distance = np.sum((x - x[row]) ** 2, axis=1)
         distance[((distance == 0) & (y == y[row])) | (in_target != in_target[row])] = np.inf
         nearby = np.median(y[np.argsort(distance, kind="stable")[:NEIGHBOURS]])
         suspects[row] = abs(y[row] - nearby) > abs(residuals[row]) / 2
+    # Where neighbours vouch for most such labels, they are a regime, and the rest lie on its edge.
+    alike = np.abs(y[examined, None] - y[examined]) < np.abs(residuals[examined, None]) / 2
+    suspects[examined] &= 2 * (alike & suspects[examined]).sum(axis=1) > alike.sum(axis=1)
     wild[known[suspects]] = True
     return wild
 

@@ -38,7 +38,7 @@ def test_a_copied_forest_predicts_as_scikit_learns_does(monkeypatch):
     assert_allclose(copied("forest", problem)(problem.x_test), np.transpose(expected), atol=1e-9)
 
 
-@pytest.mark.parametrize("candidate", ["dino", "atgp", *(f"ridge_{use}" for use in USES)])
+@pytest.mark.parametrize("candidate", ["dino", "nngp", *(f"ridge_{use}" for use in USES)])
 def test_a_held_out_prediction_never_sees_its_own_label(candidate):
     problem, means = shifted(), []
     # Swapping two labels of one fold leaves the labels' scaling as it is.

@@ -15,7 +15,7 @@ LINEAR = {"source": lambda x: x @ [1, 2, 3, 4], "target": lambda x: x @ [1, 2, 3
 
 
 def test_the_command_writes_its_verdict_into_a_report(tmp_path, monkeypatch, capsys):
-    problem = shifted(labels=40, unlabelled=0)
+    problem = shifted()
     frame = pd.DataFrame(problem.x, columns=list("abcd")).assign(y=problem.y)
     monkeypatch.chdir(tmp_path)
     frame[problem.domain > 0].to_csv("old.csv", index=False)

@@ -229,7 +229,7 @@ def test_tl_ntk_is_a_gp_on_the_source_networks_gradients():
             x = jax.nn.leaky_relu(x @ weights[f"{name}.kernel"] + weights[f"{name}.bias"], 0.1)
         return x @ weights["head.kernel"] + weights["head.bias"]
 
-    x = model.encoder_.transform(np.r_[problem.x[180:200], problem.x_test[:5]])
+    x = support.covariance.network.pad(model.encoder_.transform(np.r_[problem.x[180:200], problem.x_test[:5]]))
     gradients = np.hstack(
         [np.reshape(part, (25, -1)) for part in jax.jacrev(network)(support.params["weights"], x).values()]
     )
