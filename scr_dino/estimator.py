@@ -10,10 +10,13 @@ import numpy as np
 import pandas as pd
 from tqdm.auto import tqdm
 
+from dino.features.image_blocks import pretrained_weights
 from scr_dino.candidates import CANDIDATES, OTHER_PRIOR, default_candidates, look_up_candidates
+from scr_dino.candidates.images import PRETRAINED, is_outclassed
 from scr_dino.candidates.plain import PlainRegressor
 from shift_core.data.rows import Prediction, Rows
 from shift_core.estimator import ShiftEstimator
+from shift_core.pretrained.weights import WeightsSetting
 from shift_core.storage.schema import storable
 from shift_core.validation.plan import SplitPlan
 from shift_core.validation.stacking import BlendWeight, blend, contributing, cross_stack, stack
@@ -27,6 +30,8 @@ class ShiftRegressor(ShiftEstimator):
         candidates: Names from `scr_dino.candidates.CANDIDATES`, and pairs of a name and any scikit-learn regressor.
             By default those that suit the data.
         time_budget: Seconds after which no further candidate starts. The first always runs.
+        image_weights: Pretrained DINOv2 weights for images: a folder, a name on Hugging Face, or None for none.
+            "auto" takes facebook/dinov2-small if it can be had.
         target_domain: The label in `sample_domain` that marks the target.
         progress: Show a progress bar.
         random_state: Seeds everything.
@@ -44,12 +49,14 @@ class ShiftRegressor(ShiftEstimator):
         *,
         candidates: Sequence[Any] | None = None,
         time_budget: float | None = None,
+        image_weights: WeightsSetting = "auto",
         target_domain: Any = None,
         progress: bool = False,
         random_state: Any = None,
     ) -> None:
         self.candidates = candidates
         self.time_budget = time_budget
+        self.image_weights = image_weights
         self.target_domain = target_domain
         self.progress = progress
         self.random_state = random_state
@@ -95,12 +102,20 @@ class ShiftRegressor(ShiftEstimator):
         if self.time_budget is not None and not self.time_budget > 0:
             raise ValueError(f"time_budget must be a positive number of seconds; got {self.time_budget!r}.")
         deadline, seed = time.monotonic() + (self.time_budget or np.inf), int(rng.integers(2**31))
-        entries = look_up_candidates(default_candidates(rows, plan) if self.candidates is None else self.candidates)
+        names = self.candidates
+        if names is None:
+            has_weights = pretrained_weights(rows.x, self.encoder_, self.image_weights) is not None
+            names = default_candidates(rows, plan, self.encoder_, has_weights)
+        entries = look_up_candidates(names)
         self.parts_, self._held_out = {}, {}
         for name, entry in (bar := tqdm(entries.items(), leave=False, disable=not self.progress)):
+            if self.candidates is None and is_outclassed(name, self._held_out, rows, plan):
+                continue
             if not self.parts_ or time.monotonic() + entry.least_seconds < deadline:
                 bar.set_description(name)
                 part = self.parts_[name] = self._as_part(entry.build())
+                if name in PRETRAINED:
+                    part.image_weights = self.image_weights
                 self._held_out[name] = part._fit(rows, plan, np.random.default_rng(seed))
         return self._stack(rows, plan)
 

@@ -23,6 +23,7 @@ from shift_core.data.text_scoring import add_text_scores
 from shift_core.data.training_data import TrainingData, new_target_rows, raw_rows, screen_labels
 from shift_core.data.wavelengths import common_grid_by_domain
 from shift_core.diagnostics import Diagnostics
+from shift_core.pretrained.weights import WeightsSetting
 from shift_core.storage.model_file import save_model
 from shift_core.validation.calibration import Calibration
 from shift_core.validation.plan import SplitPlan
@@ -56,6 +57,7 @@ class ShiftEstimator(Diagnostics, Candidate, RegressorMixin, BaseEstimator):
 
     target_domain: Any
     random_state: Any
+    image_weights: WeightsSetting = "auto"
     scaler_: LabelScaler
     calibration_: Calibration
     training_: TrainingData | None
@@ -199,7 +201,9 @@ class ShiftEstimator(Diagnostics, Candidate, RegressorMixin, BaseEstimator):
 
         X = common_grid_by_domain(X, rows.domain)
         scaling, standardise = self._scaling(X.ndim - 1)
-        self.encoder_ = InputEncoder.fit(X, scaling, ~rows.validation)
+        self.encoder_ = InputEncoder.fit(
+            X, scaling, ~rows.validation, None if self._is_published else self.image_weights
+        )
         self.n_features_in_, self.label_names_ = X.shape[1], label_names(y)
         if (names := self.encoder_.feature_names) is not None:
             self.feature_names_in_ = names

@@ -11,6 +11,7 @@ from dino.components import Component, Prior
 from dino.covariances.adaptive import AdaptiveCovariance, noise_and_correlation
 from dino.covariances.published import PublishedCovariance
 from dino.estimators.gaussian_process import GaussianProcessEstimator
+from dino.features.image_blocks import image_blocks
 from dino.features.kernel_inputs import KernelInputs
 from dino.kernels import KernelFn, NetworkKernel
 from dino.linalg import float64
@@ -22,6 +23,7 @@ from shift_core.data.rows import Prediction, Rows, nested_sample, positions_in
 from shift_core.data.time_order import Timeline
 from shift_core.estimator import check_counts
 from shift_core.names import look_up
+from shift_core.pretrained.weights import WeightsSetting
 from shift_core.storage.schema import storable
 from shift_core.training.loop import History
 from shift_core.types import Params
@@ -47,6 +49,8 @@ class DINORegressor(GaussianProcessEstimator):
         distribution_kernel: False leaves K_P out.
         basis_size: Basis examples for the target, and for the sources together.
         image_side: Images are averaged down to this many pixels a side.
+        image_weights: Pretrained DINOv2 weights for images: a folder, a name on Hugging Face, or None for none.
+            "auto" takes facebook/dinov2-small if it can be had.
         max_exact_rows: Past this many labelled rows, the inducing-point solver takes over.
         target_domain: The label in `sample_domain` that marks the target.
         progress: Show a progress bar.
@@ -61,6 +65,7 @@ class DINORegressor(GaussianProcessEstimator):
         distribution_kernel: bool = True,
         basis_size: int | None = None,
         image_side: int = 16,
+        image_weights: WeightsSetting = "auto",
         max_exact_rows: int = MAX_EXACT_ROWS,
         target_domain: Any = None,
         progress: bool = False,
@@ -71,6 +76,7 @@ class DINORegressor(GaussianProcessEstimator):
         self.distribution_kernel = distribution_kernel
         self.basis_size = basis_size
         self.image_side = image_side
+        self.image_weights = image_weights
         self.max_exact_rows = max_exact_rows
         self.target_domain = target_domain
         self.progress = progress
@@ -90,7 +96,8 @@ class DINORegressor(GaussianProcessEstimator):
         keep_grid = len(self._base_kernel().shape) > 1
         self.timeline_ = None if keep_grid else Timeline.find(rows)
         x = rows.x[~rows.validation] if rows.validation.any() else rows.x
-        return KernelInputs.fit(x, self.encoder_, self.image_side, keep_grid, extras=int(self.timeline_ is not None))
+        images = None if keep_grid else image_blocks(x, self.encoder_, self.image_side, self.image_weights)
+        return KernelInputs.fit(x, self.encoder_, self.image_side, keep_grid, int(self.timeline_ is not None), images)
 
     def _learn_prior(self, rows: Rows, rng: np.random.Generator) -> tuple[Prior, History]:
         check_counts(basis_size=self.basis_size)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from dino.features.components import SpectrumComponents
-from dino.features.pixels import ImageViews, Pooled
+from dino.features.pixels import Pooled
 from shift_core.data.inputs import InputEncoder
 from shift_core.data.spectra import Spectrum
 from shift_core.numerics import reciprocal, soft_clip
@@ -44,18 +44,27 @@ class KernelInputs:
     clip: float
 
     @classmethod
-    def fit(cls, x: np.ndarray, encoder: InputEncoder, side: int, keep_grid: bool, extras: int = 0) -> "KernelInputs":
+    def fit(
+        cls,
+        x: np.ndarray,
+        encoder: InputEncoder,
+        side: int,
+        keep_grid: bool,
+        extras: int = 0,
+        images: Blocks | None = None,
+    ) -> "KernelInputs":
         """With `keep_grid` the kernel needs an image's or window's exact shape, so nothing is added to it."""
         x = x[:: 1 + len(x) // MAX_FITTING_ROWS]
         source: Blocks | None
         if encoder.table is None:
-            source = ImageViews(side) if x.ndim == 4 and not keep_grid else Pooled(side)
+            source = images or Pooled(side)
             columns = origin = np.empty(0, int)
             continuous = 0
         else:
-            spectrum = Spectrum.find(x, encoder)
-            source = SpectrumComponents.fit(spectrum, x) if spectrum else None
+            spectrum = None if images else Spectrum.find(x, encoder)
+            source = SpectrumComponents.fit(spectrum, x) if spectrum else images
             columns = spectrum.other_features(x.shape[1]) if spectrum else np.arange(x.shape[1])
+            columns = columns[~np.isin(encoder.table.origin[columns], list(encoder.table.images))]
             origin = np.unique(encoder.table.origin[columns], return_inverse=True)[1]
             continuous = min(int(np.sum(columns < encoder.table.n_continuous)), MAX_GAUSSIANISED)
 

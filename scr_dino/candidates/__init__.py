@@ -8,7 +8,10 @@ from typing import Any
 
 from sklearn.base import clone, is_regressor
 
+from dino.features.image_blocks import has_images
+from scr_dino.candidates.images import kernel_candidates
 from scr_dino.candidates.plain import USES, PlainRegressor
+from shift_core.data.inputs import InputEncoder
 from shift_core.data.rows import Rows
 from shift_core.estimator import ShiftEstimator
 from shift_core.names import look_up
@@ -32,9 +35,13 @@ def _imported(name: str, **arguments: Any) -> Callable[[], ShiftEstimator]:
     return lambda: pkgutil.resolve_name(name)(**arguments)
 
 
+_OUTPUT_KERNEL = "scr_dino.candidates.output_kernel:OutputKernelRegressor"
 _PLAIN_PRIORS = {"ridge": 0.1, "trees": 0.15, "forest": 0.15}
 CANDIDATES = {
-    "dino": Entry(_imported("dino:DINORegressor"), prior=0.6),
+    "dino": Entry(_imported("dino:DINORegressor", image_weights=None), prior=0.6),
+    "dino_pretrained": Entry(_imported("dino:DINORegressor"), prior=0.3),
+    "output_kernel": Entry(_imported(_OUTPUT_KERNEL, image_weights=None), prior=0.3),
+    "output_kernel_pretrained": Entry(_imported(_OUTPUT_KERNEL), prior=0.3),
     **{
         f"{learner}_{use}": Entry(
             partial(PlainRegressor, learner, use), prior if use in ("pooled", "residual") else 0.05
@@ -51,14 +58,15 @@ CANDIDATES = {
 }
 
 
-def default_candidates(rows: Rows, plan: SplitPlan) -> list[str]:
+def default_candidates(rows: Rows, plan: SplitPlan, encoder: InputEncoder, has_weights: bool) -> list[str]:
     """The suitable ones, in the order that a time budget should take them."""
     adapts = plan.scheme == "target labels" and (rows.trainable & ~rows.in_target).any()
     use = (
         "residual" if (rows.trainable & rows.in_target).any() and (rows.trainable & ~rows.in_target).any() else "pooled"
     )
-    if rows.x.ndim == 4:
-        return ["dino", f"ridge_{use}", "dino_train" if adapts else "scr"]
+    if has_images(encoder):
+        networks = ["dino_train" if adapts else "scr"] * (rows.x.ndim == 4)
+        return [*kernel_candidates(has_weights), f"ridge_{use}", *networks]
     return ["dino", *(f"{learner}_{use}" for learner in _PLAIN_PRIORS), *["scr"] * (rows.x.ndim == 3 and not adapts)]
 
 

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from dino.features.image_blocks import has_images
+from scr_dino.candidates.images import PRETRAINED, kernel_candidates
 from scr_dino.estimator import ShiftRegressor
 from shift_core.data.rows import Prediction, Rows
 from shift_core.estimator import Validation
@@ -90,7 +92,9 @@ def learning_curve(model: ShiftRegressor, validation: Validation, rng: np.random
 
 
 def _rival(model: ShiftRegressor, seconds: float | None) -> Any:
-    return model._as_part(ShiftRegressor(candidates=model.candidates or ONE_SIDED, time_budget=seconds))
+    usual = kernel_candidates(PRETRAINED[0] in model.parts_) if has_images(model.encoder_) else ONE_SIDED
+    rival = ShiftRegressor(candidates=model.candidates or usual, time_budget=seconds, image_weights=model.image_weights)
+    return model._as_part(rival)
 
 
 def _only(rows: Rows, visible: np.ndarray) -> Rows:
