@@ -53,18 +53,8 @@ class TargetLabels:
     def infer(self, seen: np.ndarray) -> Adaptation:
         """The target's hyperparameters, from the labels at these positions."""
         seen = seen[np.argsort(self._group_rank[seen], kind="stable")][: variances.MAX_ROWS]
-        y, pair, plain = self.rows.y[seen], np.ix_(seen, seen), self._at(0.0)
-        draws = variances.prior_draws({name: own for name, own in TARGET_PRIOR.items() if name != "loading"})
-        if len(np.unique(self.rows.group[seen])) == len(seen):
-            draws["target_correlation"] = np.full(variances.DRAWS, UNCORRELATED)
-        parts = [(plain.covariance + plain.usual)[pair], *(own[pair] for own in plain.departures), *self._noise(seen)]
-        options = self._options(y, seen)
-        means = [self._mean(centring)[seen] for centring, _ in options]
-        problems = [
-            (_near(y / scale - mean), mean - mean.mean(axis=0)) for (_, scale), mean in zip(options, means, strict=True)
-        ]
-        coefficients = np.c_[np.ones(variances.DRAWS), *self._variances(draws)]
-        results = variances.weigh(np.array(parts), coefficients, problems, TARGET_PRIOR["loading"][1])
+        y, options = self.rows.y[seen], self._options(seen)
+        draws, results = self.weigh(seen, TARGET_PRIOR, options)
         scores = [
             own.log_evidence
             - y.size * np.log(abs(scale))
@@ -75,18 +65,34 @@ class TargetLabels:
 
         best = int(np.argmax(scores))
         (centring, scale), (_, probability, slope) = options[best], results[best]
+        mean = self._mean(centring)[seen]
         found = {name: probability @ own for name, own in draws.items()}
         # The offset must also cover a jump in level, and what a new loading does to the level.
-        jump = np.mean(y / scale - means[best], axis=0)
+        jump = np.mean(y / scale - mean, axis=0)
         found["target_offset"] = np.log(
-            np.exp(found["target_offset"])
-            + np.mean(jump**2 * (np.abs(jump) > 1) + (slope * means[best].mean(axis=0)) ** 2)
+            np.exp(found["target_offset"]) + np.mean(jump**2 * (np.abs(jump) > 1) + (slope * mean.mean(axis=0)) ** 2)
         )
         found |= {"loading": 1 + slope, "centring": centring, "label_scale": scale}
         unrelated = self._evidence_alone(y, seen) - ODDS_AGAINST_UNRELATED - np.logaddexp.reduce(scores)
         return Adaptation(
             self.params | {name: np.asarray(own, float) for name, own in found.items()}, float(expit(unrelated))
         )
+
+    def weigh(
+        self, seen: np.ndarray, prior: dict[str, tuple[float, float]], options: list[tuple[float, float]]
+    ) -> tuple[dict[str, np.ndarray], list[variances.Weighed]]:
+        """Draws from the prior, and how they fare under each option. The options share the uncentred covariances."""
+        pair, plain = np.ix_(seen, seen), self._at(0.0)
+        draws = variances.prior_draws({name: own for name, own in prior.items() if name != "loading"})
+        if len(np.unique(self.rows.group[seen])) == len(seen):
+            draws["target_correlation"] = np.full(variances.DRAWS, UNCORRELATED)
+        parts = [(plain.covariance + plain.usual)[pair], *(own[pair] for own in plain.departures), *self._noise(seen)]
+        problems = []
+        for centring, scale in options:
+            mean = self._mean(centring)[seen]
+            problems.append((_near(self.rows.y[seen] / scale - mean), mean - mean.mean(axis=0)))
+        coefficients = np.c_[np.ones(variances.DRAWS), *self._variances(draws)]
+        return draws, variances.weigh(np.array(parts), coefficients, problems, prior["loading"][1])
 
     def predict(self, params: Params, seen: np.ndarray, test: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mean and variance at `test` that conditioning on the source and on `seen` would give."""
@@ -100,12 +106,12 @@ class TargetLabels:
         variance = np.maximum(prior[test, test] - np.sum(whiten(lower, cross) ** 2, axis=0), 0) + grouped + white
         return scale * mean, scale**2 * variance
 
-    def _options(self, y: np.ndarray, seen: np.ndarray) -> list[tuple[float, float]]:
+    def _options(self, seen: np.ndarray) -> list[tuple[float, float]]:
         """Whether to remove the gap between the domains' mean inputs, and the factor on the source's labels."""
         if len(seen) < MIN_TARGET_LABELS:
             return [(0.0, 1.0)]
         expected = self._mean(0.0)[seen].var(axis=0) + np.exp(self.params["noise"])
-        ratio = float(np.sqrt(np.mean(y.var(axis=0) / expected)))
+        ratio = float(np.sqrt(np.mean(self.rows.y[seen].var(axis=0) / expected)))
         scales = [1.0, -1.0, ratio, -ratio] if ratio > 2 or 1e-6 < ratio < 0.5 else [1.0, -1.0]
         return [(0.0, scale) for scale in scales] + [(1.0, 1.0)] * bool(self.params["mean_gap"].any())
 

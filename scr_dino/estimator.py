@@ -143,7 +143,7 @@ class ShiftRegressor(ShiftEstimator):
         residuals = np.clip(means, *self._bounds[..., None]) - rows.y[plan.checked, :, None]
         # A lone network may have predicted only some rows, and all are judged on the same ones.
         common = ~np.isnan(residuals).any(axis=(1, 2))
-        residuals, evidence = np.nan_to_num(residuals), plan.evidence * common
+        residuals, evidence = np.nan_to_num(residuals), plan.evidence_on_target * common
         prior = np.array([CANDIDATES[name].prior if name in CANDIDATES else OTHER_PRIOR for name in self.parts_])
         weights = for_source = stack(residuals, evidence, prior)
         if plan.scheme == "target labels":

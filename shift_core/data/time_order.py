@@ -28,7 +28,9 @@ def window_times(X: Any) -> np.ndarray | None:
         return None
     steps = np.asarray(X) if X.ndim == 2 else X[:, :, 0]
     probed = np.arange(0, len(steps), 1 + len(steps) // MAX_PROBED_WINDOWS)
-    if np.mean(_successors(steps, probed)[1] > 0) < 0.5:
+    later = np.lib.stride_tricks.sliding_window_view(steps[probed, 1:], MIN_OVERLAP, axis=1).swapaxes(1, 2)
+    reappears = pd.Index(_opening(later).ravel()).isin(_opening(steps)).reshape(len(probed), -1).any(axis=1)
+    if reappears.mean() < 0.5 or np.mean(_successors(steps, probed)[1] > 0) < 0.5:
         return None
     following, lead = _successors(steps, np.arange(len(steps)))
     start, free = np.full(len(steps), np.nan), 0.0

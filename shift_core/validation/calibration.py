@@ -55,13 +55,14 @@ class Calibration:
         errors = (y - np.clip(held_out.mean, *bounds)) / std
         scale = _scale(errors, evidence)
         straight = _straighten(errors / scale, _lean(held_out.mean, scale * std, bounds, SKEW, MAX_SKEW))
-        student = special.stdtrit(count + EXTRA_FREEDOM, special.ndtr(_GRID))[:, None] * _scale(straight, evidence)
+        remainder = _scale(straight, evidence)
+        student = special.stdtrit(count + EXTRA_FREEDOM, special.ndtr(_GRID))[:, None] * remainder
         if len(y):
             own = np.column_stack(
                 [_quantiles(*pair, evidence, count) for pair in zip(straight.T, student.T, strict=True)]
             )
             student += count**2 / (count**2 + SHAPE_LABELS**2) * (own - student)
-        return cls(scale, _GRID, student, SKEW, MAX_SKEW)
+        return cls(scale * remainder, _GRID, student / remainder, SKEW, MAX_SKEW)
 
     def quantiles(self, prediction: Prediction, levels: np.ndarray, bounds: np.ndarray) -> np.ndarray:
         """`(levels, rows, outputs)`, given the mean and the true standard deviation."""

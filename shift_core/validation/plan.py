@@ -105,6 +105,12 @@ class SplitPlan:
         return weighted * own.sum() / max(weighted.sum(), 1e-300)
 
     @property
+    def evidence_on_target(self) -> np.ndarray:
+        """`evidence`, for choosing among models. Random source rows say as little about a target as any one domain."""
+        stands_in = self.scheme == "rows" and self.rows.in_target.any() and not self.rows.in_target[self.checked].any()
+        return self.evidence * (min(1, ROWS_PER_DOMAIN / max(self.evidence.sum(), 1)) if stands_in else 1)
+
+    @property
     def independent_labels(self) -> int:
         return len(np.unique(self._group))
 
