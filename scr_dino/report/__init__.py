@@ -116,6 +116,7 @@ def write_comparison(
         curve=curve,
         curve_chart=None if curve is None else charts.learning_curve(curve),
         difference=sections.domain_difference(model),
+        sides=" and ".join(sections.domain_sides(model)),
         suspects={SET_ASIDE: sections.suspects(model.suspect_labels_, names, X)},
         spectra=sections.domain_spectra(model),
         **sections.findings(model, X),

@@ -75,14 +75,21 @@ def row_names(index: pd.Index) -> pd.Index:
 
 def domain_difference(model: Any) -> Difference | None:
     reference = model.reference_
-    return measure_difference(
-        reference.rows_of(False), reference.rows_of(True), reference.layout, np.random.default_rng(0)
-    )
+    first, second = (reference.sample[side & reference.independent] for side in domain_sides(model).values())
+    return measure_difference(first, second, reference.layout, np.random.default_rng(0))
 
 
 def domain_spectra(model: Any) -> str | None:
-    sample, in_target = model.reference_.sample, model.reference_.in_target
-    return _spectra(model, {"source": sample[~in_target], "target": sample[in_target]})
+    return _spectra(model, {name: model.reference_.sample[side] for name, side in domain_sides(model).items()})
+
+
+def domain_sides(model: Any) -> dict[str, np.ndarray]:
+    """Two named masks of the model's sampled training rows."""
+    domain, in_target = model.reference_.domain, model.reference_.in_target
+    if in_target.any():
+        return {"the source": ~in_target, "the target": in_target}
+    largest = domain == np.bincount(domain).argmax()
+    return {"the training rows" if largest.all() else "the largest domain": largest, "the others": ~largest}
 
 
 def batch_spectra(model: Any, X: Any) -> str | None:

@@ -38,8 +38,8 @@ class FeatureLayout:
             part = "channel" if x.ndim == 4 else "series"
             names = [f"{name} of {part} {number}" for name in STATISTICS for number in range(x.shape[-1])]
             features = np.arange(as_features(x[:1]).shape[1])
-            single, joint = np.split(features, [len(names)])
-            return cls([*names, "pattern"], np.minimum(features, len(names)), single, joint, *[features[:0]] * 3, False)
+            none, single, joint = np.split(features, [0, len(names)])
+            return cls([*names, "pattern"], np.minimum(features, len(names)), single, joint, none, none, none, False)
         spectrum = Spectrum.find(x, encoder)
         joint = (
             np.arange(spectrum.start, spectrum.stop)

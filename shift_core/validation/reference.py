@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.extmath import randomized_svd
 
+from shift_core.data.domains import TARGET
 from shift_core.data.inputs import InputEncoder
 from shift_core.data.rows import Rows, target_first_sample
 from shift_core.numerics import reciprocal
@@ -104,15 +105,16 @@ class Envelope:
 class Reference:
     """An envelope of the training rows, the `limits` of ordinary `Scores`, and a sample of the rows as features.
 
-    `supported` holds the lowest and highest value of each coordinate that the labels vouch for. `main_source` is
-    the source with the most labels, or None unless both a source and the target have some.
+    `independent` marks one sampled row of each group. `supported` holds the lowest and highest value of each coordinate
+    that the labels vouch for. `main_source` is the source with the most labels, or None unless both a source and the
+    target have some.
     """
 
     envelope: Envelope
     limits: np.ndarray
     supported: np.ndarray
     sample: np.ndarray
-    in_target: np.ndarray
+    domain: np.ndarray
     independent: np.ndarray
     main_source: int | None
 
@@ -139,7 +141,7 @@ class Reference:
             limits,
             supported,
             features[kept].astype(np.float32),
-            seen.in_target[kept],
+            seen.domain[kept],
             independent,
             _main_source(rows),
         )
@@ -147,6 +149,10 @@ class Reference:
     @property
     def layout(self) -> FeatureLayout:
         return self.envelope.layout
+
+    @property
+    def in_target(self) -> np.ndarray:
+        return self.domain == TARGET
 
     @property
     def typical(self) -> np.ndarray:

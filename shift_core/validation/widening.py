@@ -75,7 +75,7 @@ def _with_donors(
     quantiles = np.quantile(typical[:, numbers], np.linspace(*DONOR_QUANTILES, DONORS), axis=0, method="nearest")
     donors[:, numbers] = np.take_along_axis(quantiles, rankdata(donors[:, numbers], "ordinal", axis=0) - 1, axis=0)
     # A new category is like any other category, not like the commonest ones.
-    for column in layout.text_columns[unknown.any(axis=0)[layout.text_columns]]:
+    for column in layout.text_columns[unknown[:, layout.text_columns].any(axis=0)]:
         own = layout.origin == column
         first_of_each = np.sort(np.unique(typical[:, own], axis=0, return_index=True)[1])
         donors[:, own] = typical[np.ix_(np.resize(first_of_each, DONORS), own)]

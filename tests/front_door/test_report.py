@@ -116,6 +116,13 @@ def test_compare_reports_each_output(tmp_path):
     assert f"s5 {LABEL} 5000" in page.text
 
 
+def test_without_a_target_the_largest_domain_is_set_against_the_others(tmp_path):
+    x, y, _ = linear().train
+    site = np.repeat(["p", "q", "r"], [200, 80, 80])
+    compare(x.assign(e=x.e + 2 * (site == "p")), y, site, report=tmp_path / "r.html", **RIDGE)
+    assert "the largest domain and the others differ by more than chance" in Page(tmp_path / "r.html").text
+
+
 def test_spectra_are_drawn_and_not_listed(tmp_path):
     x, heights = spectra(120)
     model = ShiftRegressor(**RIDGE).fit(x[:80], heights[:80, :2], np.repeat([1, -1], [60, 20]))
