@@ -16,7 +16,7 @@ from sklearn.preprocessing import TargetEncoder
 
 from scr_dino import ShiftRegressor
 
-TRAIN_ROWS, TEST_ROWS = 6000, 2000
+TRAIN_ROWS, TEST_ROWS = 4000, 4000
 
 
 def tasks() -> Iterator[tuple[str, pd.DataFrame, pd.Series]]:

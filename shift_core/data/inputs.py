@@ -28,7 +28,7 @@ def check_inputs(X: Any) -> Table:
     elif hasattr(X, "column_names") and hasattr(X, "to_pandas"):
         X = X.to_pandas()
     if isinstance(X, np.ma.MaskedArray) and X.ndim == 2 and X.dtype.kind in "biuf":
-        X = X.astype(float).filled(np.nan)
+        X = np.ma.filled(X.astype(float), np.nan)
     if isinstance(X, pd.DataFrame):
         if X.empty:
             raise ValueError(f"X is empty: it has shape {X.shape}.")
@@ -46,7 +46,8 @@ def check_usable(features: int) -> None:
 
 
 def _from_polars(column: Any) -> Any:
-    return column.to_arrow().to_pandas()
+    is_category = str(column.dtype).startswith(("Categorical", "Enum"))
+    return pd.Categorical(column.to_numpy()) if is_category else column.to_arrow().to_pandas()
 
 
 @storable("input_encoder")

@@ -42,7 +42,9 @@ class MissingCodes:
         seen = {
             int(own): np.unique(values[is_code[:, own], own]).tolist() for own in np.flatnonzero(is_code.any(axis=0))
         }
-        short = SHORT_CODES[_is_among(SHORT_CODES, np.float32([code for own in seen.values() for code in own]))]
+        short = SHORT_CODES[
+            _is_among(SHORT_CODES, np.array([code for own in seen.values() for code in own], np.float32))
+        ]
         return cls(np.r_[CODES, short], fences.floor, fences.ceiling, seen)
 
     def find(self, values: np.ndarray) -> np.ndarray:

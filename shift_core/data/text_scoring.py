@@ -1,6 +1,7 @@
 """Learning text scores from the labels, without letting any row see its own."""
 
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -10,10 +11,12 @@ from shift_core.data.categories import Categories
 from shift_core.data.groups import dependent_groups
 from shift_core.data.inputs import InputEncoder, check_usable
 from shift_core.data.rows import Rows
+from shift_core.data.schema.cells import GAP_WORDS
 from shift_core.data.tables import Table
 from shift_core.data.text_scores import GRAM_LENGTHS, MAX_CHARACTERS, TextScores, token_matrix, unit_rows
 
 FOLDS = 5
+MIN_FLAG_FRACTION = 0.01
 PENALTIES = (0.25, 1.0, 4.0, 16.0)
 MIN_LABELS, MAX_TEXTS, MAX_TOKENS, MAX_OUTPUTS, MAX_OTHER_FEATURES = 50, 30_000, 30_000, 16, 300
 # A score is kept if its held-out correlation with what the other columns leave is this many standard errors.
@@ -46,14 +49,28 @@ def add_text_scores(encoder: InputEncoder, X: Table, rows: Rows) -> tuple[InputE
             columns.append(values)
     added, at = np.hstack([rows.x[:, :0], *columns]), table.n_continuous
     check_usable(rows.x.shape[1] + added.shape[1])
-    centre, gain = added.mean(axis=0), 1 / added.std(axis=0)
+    categories, kept = dict(table.categories), np.ones(rows.x.shape[1], bool)
+    is_unscored = known.any(axis=1) & np.isnan(y).all(axis=1)
+    for position in scores:
+        own = categories[position]
+        is_needed = _needed_flags(own, words[position], is_unscored)
+        categories[position] = replace(own, levels=list(compress(own.levels, is_needed)))
+        kept[table.origin == position] = is_needed
+    centre, gain, x = added.mean(axis=0), 1 / added.std(axis=0), rows.x[:, kept]
     encoder = replace(
         encoder,
-        table=replace(table, scores=scores),
-        centre=np.insert(encoder.centre, at, centre),
-        gain=np.insert(encoder.gain, at, gain),
+        table=replace(table, scores=scores, categories=categories),
+        centre=np.insert(encoder.centre[kept], at, centre),
+        gain=np.insert(encoder.gain[kept], at, gain),
     )
-    return encoder, np.hstack([rows.x[:, :at], (added - centre) * gain, rows.x[:, at:]])
+    return encoder, np.hstack([x[:, :at], (added - centre) * gain, x[:, at:]])
+
+
+def _needed_flags(categories: Categories, words: pd.Series, is_unscored: np.ndarray) -> np.ndarray:
+    """The score stands in for rare flags, unless they mark labels that it has not seen or a word like None."""
+    codes = categories.codes(words) + 1
+    counts, unscored = (np.bincount(own, minlength=len(categories) + 1)[1:] for own in (codes, codes[is_unscored]))
+    return (counts >= MIN_FLAG_FRACTION * len(words)) | (unscored > 1) | pd.Index(categories.levels).isin(GAP_WORDS)
 
 
 def _unexplained(x: np.ndarray, y: np.ndarray, domain: np.ndarray) -> np.ndarray:
@@ -95,7 +112,7 @@ def _learn(
             held_out.append((used[known], fitted[1]))
     if not weights:
         return None
-    scores = TextScores([tokens[n] for n in kept], lengths, MAX_CHARACTERS, rarity, np.float32(weights).T)
+    scores = TextScores([tokens[n] for n in kept], lengths, MAX_CHARACTERS, rarity, np.array(weights, np.float32).T)
     values = scores(words)
     for column, (positions, own) in enumerate(held_out):
         values[positions, column] = own

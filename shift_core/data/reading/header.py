@@ -84,7 +84,7 @@ class _Shape:
 
     def named(self, expected: Collection[str]) -> int | None:
         """The first row that has the most of these names, and about as many cells as the data."""
-        best, most = None, 0
+        best, most = None, 0.0
         for position, row in enumerate(self.rows[:-1]):
             texts = Row(row.line, _uncommented(row, self.width)).texts
             if len(texts) >= self.extent - 1 and 2 * sum(map(bool, texts)) >= self.used:

@@ -37,9 +37,9 @@ class Schema:
         spelling = spelling or Spelling()
         tables = [Reading(source, spelling.missing) for source in sources]
         formats: list[Format] = [NumberFormat()] * sources[0].cells.shape[1]
-        for position in np.flatnonzero(np.all([table.is_blank for table in tables], axis=0)):
+        for position in np.flatnonzero(np.all([table.is_blank for table in tables], axis=0)).tolist():
             formats[position] = EmptyFormat()
-        spelled = np.flatnonzero(~np.all([table.is_native for table in tables], axis=0))
+        spelled = np.flatnonzero(~np.all([table.is_native for table in tables], axis=0)).tolist()
         kinds = {position: "text" if position in text else _kind(tables, position) for position in {*spelled, *text}}
         for table in tables:
             table.inspect(kinds)
@@ -70,7 +70,8 @@ class Schema:
         table, formats = Reading(source, (*self.missing, *spelling.missing)), list(self)
         is_ready = np.zeros(len(formats), bool)
         is_ready[self.positions("number", "duration")] = True
-        table.inspect({position: formats[position].kind for position in np.flatnonzero(~(is_ready & table.is_native))})
+        unread = np.flatnonzero(~(is_ready & table.is_native)).tolist()
+        table.inspect({position: formats[position].kind for position in unread})
         table.recall(formats, spelling)
         return table.read(formats)
 

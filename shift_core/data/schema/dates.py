@@ -99,9 +99,8 @@ class Dates:
         """As written, so those below 100 lack their century."""
         if self.cells.dtype_kind == "date":
             return set(self.cells.column.dt.year.dropna().astype(int).unique().tolist())
-        short = (_SHORT_YEAR.fullmatch(day) for day in self._days)
-        long = (re.search(r"\d{4}", day) for day in self._days)
-        return {int(own[2] if own else other[0]) for own, other in zip(short, long, strict=True) if own or other}
+        found = (_SHORT_YEAR.fullmatch(day) or re.search(r"()(\d{4})", day) for day in self._days)
+        return {int(own[2]) for own in found if own}
 
     def zones(self) -> list[str]:
         """The commonest first."""
