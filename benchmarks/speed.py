@@ -23,7 +23,7 @@ EVERYDAY: dict[str, Work] = {
     "first_fit": first_fit,
     "predict": commands.predict,
     "compare": commands.compare,
-    "dino_tables": SideBySide("splits:dino", "splits:gpytorch", "adapt", before="splits:dino"),
+    "dino_tables": SideBySide("splits:dino", "splits:gpytorch", "adapt", before="splits:blend"),
     "dino_spectra": SideBySide("splits:dino", "splits:gpytorch", "spectra", before="splits:dino"),
     "one_row_blend": SideBySide("latency:blend", "latency:lightgbm", units=1000),
 }
@@ -57,7 +57,7 @@ def main() -> None:
     parser.add_argument("data_dir", type=Path)
     parser.add_argument("--works", nargs="+", choices=[*GROUPS, *WORKS], default=["everyday"], help="works or groups")
     parser.add_argument("--tables", nargs="+", default=TABLES, metavar="NAME", help="from suite/tables.csv")
-    parser.add_argument("--other_tables", type=int, default=6, metavar="COUNT", help="how many fill a used cache")
+    parser.add_argument("--other_tables", type=int, default=10, metavar="COUNT", help="how many fill a used cache")
     parser.add_argument("--autogluon", type=Path, metavar="PYTHON", help="the Python of AutoGluon's environment")
     options = parser.parse_args()
     print(clock.HEADER)
@@ -66,7 +66,8 @@ def main() -> None:
         for name in (name for chosen in options.works for name in GROUPS.get(chosen, [chosen])):
             try:
                 for row in WORKS[name](bench):
-                    print(row.format(name), flush=True)
+                    notes = bench.misses() if row.condition == "used before" else row.notes
+                    print(row._replace(notes=notes).format(name), flush=True)
             except clock.UnavailableError as reason:
                 print(f"| `{name}` | not measured: {reason} | | | | | |")
 

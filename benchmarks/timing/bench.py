@@ -21,6 +21,7 @@ class Bench:
     other_tables: int
     autogluon: Path | None
     _filled: dict[tuple[str, str], Path] = field(default_factory=dict)
+    _lent: list[tuple[Path, Path]] = field(default_factory=list)
 
     def new_folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self.scratch))
@@ -36,7 +37,16 @@ class Bench:
         if (side, kind) not in self._filled:
             self._filled[side, kind] = self.new_folder()
             time_side(side, self._others(kind), self._filled[side, kind], repeats=0)
-        return shutil.copytree(self._filled[side, kind], self.new_folder() / "cache")
+        self._lent.append((self._filled[side, kind], self.new_folder() / "cache"))
+        return shutil.copytree(*self._lent[-1])
+
+    def misses(self) -> str:
+        """How many programs the used caches lacked since the last call. Each adds its code and a pointer."""
+        added = sum(
+            len(list(copy.glob("programs/*"))) - len(list(kept.glob("programs/*"))) for kept, copy in self._lent
+        )
+        self._lent.clear()
+        return f"{added // 2} programs compiled"
 
     def _others(self, kind: str) -> list[Path]:
         from benchmarks.suite.tables import recorded_errors
