@@ -48,7 +48,8 @@ class Points(NamedTuple):
 def embed_points(covariance: Covariance, params: Params, x: np.ndarray, domain: np.ndarray) -> Points:
     """Embedding is quick to run and slow to compile, so few rows take a whole block too, which is then cut down."""
     size = 1 if len(x) == 1 else covariance.block_rows
-    parts = [_embed(covariance, params, *padded_block((x, domain), start, size)) for start in range(0, len(x), size)]
+    embed = _embed.specialised(covariance, params, *padded_block((x, domain), 0, size))
+    parts = [embed(covariance, params, *padded_block((x, domain), start, size)) for start in range(0, len(x), size)]
     blocks, variances, noises = zip(*parts, strict=True)
     if (needed := block_size(len(x), size)) < size:
         whole = jax.device_get(blocks[0])
@@ -77,9 +78,10 @@ def _strips(covariance: Covariance, params: Params, a: Points, b: Points) -> Ite
         if pool[1:]
         else [(params, a.blocks, b.blocks)]
     )
+    between = _between.specialised(covariance, params, a.blocks[0], b.blocks[0])
     for first in range(0, len(a.blocks), len(pool)):
         yield from [
-            (i, [_between(covariance, own, left[i], block) for block in right[: i + 1 if a is b else None]])
+            (i, [between(covariance, own, left[i], block) for block in right[: i + 1 if a is b else None]])
             for i, (own, left, right) in zip(range(first, len(a.blocks)), copies, strict=False)
         ]
 
