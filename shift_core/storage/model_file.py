@@ -18,7 +18,7 @@ from sklearn.base import BaseEstimator
 
 from shift_core.data.files import replacing
 from shift_core.storage.migrations import map_records, migrate
-from shift_core.storage.schema import CLASSES, KINDS, Record, as_record, from_record
+from shift_core.storage.schema import CLASSES, KINDS, Record, as_record, declared_fields, from_record
 
 FORMAT = "scr-dino"
 FORMAT_VERSION = 3
@@ -62,10 +62,14 @@ def load_model(path: str | os.PathLike[str], supplied: Mapping[str, Any], import
         raise ModelFileError(f"{path} is damaged: its checksum does not match its contents.")
 
     def build(record: Record) -> Any:
-        import_kind(record.kind)
+        if record.kind in declared_fields():
+            import_kind(record.kind)
         if record.kind not in CLASSES:
             raise ModelFileError(f"The model file names {record.kind!r}, which is not a part of any scr-dino model.")
-        return from_record(record)
+        try:
+            return from_record(record)
+        except TypeError as error:
+            raise ModelFileError(f"{path} is damaged: a {record.kind!r} has the wrong fields ({error}).") from error
 
     return map_records(
         migrate(_parse(json.loads(metadata["model"]), arrays, supplied), int(metadata["version"])), build

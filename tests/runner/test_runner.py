@@ -187,5 +187,8 @@ def test_the_paper_recipe_reaches_the_published_airfoil_error(data_dir, tmp_path
 
     # Two means of three runs, with an s.d. of 0.16 a run, differ by under 0.26 in 95% of cases.
     bound = tables.published("airfoil")["rmse"]["scr"] + 0.26
-    assert mean_error("scr:paper", ["0", "1", "2"]) < bound < mean_error("erm:paper", ["0", "1", "2"])
+    scr, erm = (mean_error(method, ["0", "1", "2"]) for method in ("scr:paper", "erm:paper"))
+    assert scr < bound < erm
+    # ERM in its place would tie, whichever side of the bound it fell on.
+    assert scr < 0.95 * erm
     assert mean_error("scr:default", ["0"]) < 1.6

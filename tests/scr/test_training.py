@@ -63,8 +63,22 @@ def test_every_method_learns_and_records_its_terms(method):
     problem = shifted(target=lambda x: x[:, 1], source=lambda x: x[:, 1])
     domain = np.where(problem.domain > 0, 1 + np.arange(len(problem.y)) % 2, -1)
     model = paper(method=method, beta=0.01, epochs=15, settings={"two_stages": False}).fit(problem.x, problem.y, domain)
-    assert set(parse_method(method).terms) <= model.history_[-1].keys()
+    # The bottleneck's weight is zero while it warms up, which is all of this short run.
+    assert all(model.history_[-1][name].any() or name == "bottleneck" for name in parse_method(method).terms)
     assert problem.error(model) < 0.8 * problem.y_test.std()
+
+
+@pytest.mark.parametrize(("term", "weight"), [("l_std", "alpha"), ("l_svd", "beta")])
+def test_training_on_a_term_lowers_it(term, weight):
+    """A negligible weight leaves the term untrained but still records it."""
+    x, y, _ = shifted().train
+
+    def reached(size, seed):
+        model = paper(**{"alpha": 1e-9, "beta": 1e-9, weight: size}, random_state=seed).fit(x, y)
+        return model.history_[-1][term][0, -1] / size
+
+    trained, untrained = (np.mean([reached(size, seed) for seed in range(3)]) for size in (1.0, 1e-9))
+    assert 0 < trained < 0.5 * untrained
 
 
 def test_the_paper_recipe_is_c_mixup_then_fine_tuning_and_keeps_the_best_epoch():
