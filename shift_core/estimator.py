@@ -14,6 +14,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, check_random_state
 
 from shift_core.candidate import Candidate
+from shift_core.data.alignment import Alignment
 from shift_core.data.domains import TARGET, Domains
 from shift_core.data.inputs import InputEncoder, Scaling, check_inputs
 from shift_core.data.labels import LabelScaler, check_labels, check_same_order, label_names
@@ -59,6 +60,7 @@ class ShiftEstimator(Diagnostics, Candidate, RegressorMixin, BaseEstimator):
     random_state: Any
     image_weights: WeightsSetting = "auto"
     scaler_: LabelScaler
+    alignment_: Alignment | None
     calibration_: Calibration
     training_: TrainingData | None
     by_output_: list[Self]
@@ -216,7 +218,12 @@ class ShiftEstimator(Diagnostics, Candidate, RegressorMixin, BaseEstimator):
         self.scaler_ = LabelScaler.fit(labels, ~rows.validation, standardise, not self._is_published)
         self.by_output_ = []
         rows = rows._replace(x=x, y=self.scaler_.transform(rows.y))
-        return TrainingData.of(X, rows, unknown, self.encoder_, self.domains_, groups)
+        data = TrainingData.of(X, rows, unknown, self.encoder_, self.domains_, groups)
+        self.alignment_ = None if self._is_published else Alignment.fit(data.rows, self.encoder_)
+        return replace(data, rows=data.rows._replace(x=self._aligned(x, rows.domain)))
+
+    def _aligned(self, x: np.ndarray, domain: np.ndarray) -> np.ndarray:
+        return x if self.alignment_ is None else self.alignment_(x, domain)
 
     def _learn(self, data: TrainingData, first_new: int = 0) -> list[Validation]:
         """Fit, or update from row `first_new` on: all outputs together, or each alone if they have different gaps."""
@@ -337,9 +344,12 @@ class ShiftEstimator(Diagnostics, Candidate, RegressorMixin, BaseEstimator):
         """Each model's mean and true standard deviation, which also allows for gaps and unfamiliar rows."""
         x, domain = self._encode(X, sample_domain)
         unknown, distributions = self.encoder_.unknown(check_inputs(X)), []
-        for model in self._models:
+        for output, model in enumerate(self._models):
             mean, std = model._predict(x, domain)
             added = added_variance(model._predict_mean, self.reference_, x, domain, unknown)
+            if self.alignment_ is not None and model.validation_ != "target labels":
+                unseen = self.alignment_.variance[output if self.by_output_ else slice(None)]
+                added = added + (domain == TARGET)[:, None] * unseen
             std = np.sqrt((model.calibration_.scale * std) ** 2 + added)
             distributions.append(Prediction(np.clip(mean, *model._bounds), std))
         return distributions
@@ -349,7 +359,8 @@ class ShiftEstimator(Diagnostics, Candidate, RegressorMixin, BaseEstimator):
         X = check_inputs(X)
         check_same_order(X, sample_domain=sample_domain)
         x = self.encoder_.transform(X, type(self).__name__)
-        return x, self.domains_.encode(sample_domain, len(x))
+        domain = self.domains_.encode(sample_domain, len(x))
+        return self._aligned(x, domain), domain
 
     def _check_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():

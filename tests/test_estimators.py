@@ -207,7 +207,7 @@ def test_more_columns_than_rows_as_a_spectrum_beside_other_columns():
     )
     x = np.c_[rng.normal(size=90), amounts @ peaks + rng.normal(0, 0.1, (90, 1)), np.ones(90)]
     model = quick("dino").fit(x[:30], amounts[:30, 0] + x[:30, 0] / 5)
-    spectrum = model.features_.source.spectrum
+    spectrum = model.spectral_[0][0].features_.spectrum
     assert (spectrum.start, spectrum.stop) == (1, 301)
     assert model.score(x[30:], amounts[30:, 0] + x[30:, 0] / 5) > 0.95
 

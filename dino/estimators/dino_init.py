@@ -10,7 +10,7 @@ from dino.adaptation import TargetLabels
 from dino.components import Component, Prior
 from dino.covariances.adaptive import AdaptiveCovariance, noise_and_correlation
 from dino.covariances.published import PublishedCovariance
-from dino.estimators.gaussian_process import GaussianProcessEstimator
+from dino.estimators.spectral_route import SpectralRoute
 from dino.features.image_blocks import image_blocks
 from dino.features.kernel_inputs import KernelInputs
 from dino.kernels import KernelFn, NetworkKernel
@@ -37,10 +37,11 @@ _RECIPE_KERNELS = {"default": "matern", "paper": "relu"}
 
 
 @storable("gp.dino")
-class DINORegressor(GaussianProcessEstimator):
+class DINORegressor(SpectralRoute):
     """DINO-INIT (Wu et al. 2022), for when a few rows of the new domain are labelled.
 
-    A Gaussian process whose kernel is a wide network's K_X times the distribution kernel K_P.
+    A Gaussian process whose kernel is a wide network's K_X times the distribution kernel K_P. On a spectrum, the
+    default recipe uses the spectral GP, unless `kernel_fn` is given.
 
     Args:
         recipe: "paper" follows the authors' code. "default" also learns input scales, a curve in each
@@ -85,6 +86,9 @@ class DINORegressor(GaussianProcessEstimator):
     def _scaling(self, row_axes: int) -> tuple[Scaling, bool]:
         return "standard", self.recipe != "paper"
 
+    def _kernel_for_spectra(self) -> dict[str, Any] | None:
+        return {"kernel_fn": _RECIPE_KERNELS["default"]} if self.recipe == "default" and not self.kernel_fn else None
+
     def _base_kernel(self) -> NetworkKernel:
         usual = look_up("recipe", self.recipe, _RECIPE_KERNELS)
         return self._kernel(self.kernel_fn or usual)
@@ -120,7 +124,7 @@ class DINORegressor(GaussianProcessEstimator):
         return paper.last_batch(rows) if self._is_published else rows.trainable
 
     def _condition(self, rows: Rows, rng: np.random.Generator, target: TargetLabels | None = None) -> None:
-        if self._is_published:
+        if self._is_published or self.spectral_:
             return super()._condition(rows, rng)
         if self.timeline_ and not rows.settled.any():
             self.timeline_ = self.timeline_.after(rows)
@@ -145,7 +149,7 @@ class DINORegressor(GaussianProcessEstimator):
         """With a settled source, each fold needs only matrices as small as the target."""
         known = np.flatnonzero(rows.trainable & rows.in_target)
         is_quick = plan.scheme == "target labels" and rows.settled.any() and len(known) <= MAX_ADAPTING_LABELS
-        if self._is_published or not is_quick or self.source_ is None:
+        if self._is_published or self.spectral_ or not is_quick or self.source_ is None:
             return super()._refit(rows, plan, rng, retune)
         target = self._target_labels(rows)
         self._condition(rows, rng, target)

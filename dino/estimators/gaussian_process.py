@@ -64,9 +64,7 @@ class GaussianProcessEstimator(ShiftEstimator):
                 f"A covariance of {len(x):,} rows is too large; the limit is {MAX_JOINT_ROWS:,}. Use return_std."
             )
         mean, std = super().predict(X, sample_domain, return_std=True)
-        with float64():
-            parts = [mixed_covariance(own.components_, own._kernel_inputs(x, domain), domain) for own in self._models]
-        covariance = np.concatenate(parts, axis=-1)
+        covariance = np.concatenate([own._covariance(x, domain) for own in self._models], axis=-1)
         # The GP gives the correlations, and the calibration their size.
         stretch = std.reshape(len(x), -1) * reciprocal(np.sqrt(np.einsum("iik->ik", covariance)))
         return mean, self.scaler_.shaped(covariance * stretch[:, None] * stretch)
@@ -95,9 +93,18 @@ class GaussianProcessEstimator(ShiftEstimator):
                 f"Cannot suggest {n} rows: the pool has {len(x)}, and at most {MAX_POOL_ROWS} are compared."
             )
         pool = np.sort(np.random.default_rng(0).permutation(len(x))[:MAX_POOL_ROWS])
+        return pool[most_informative(*self._joint(x[pool], domain[pool]), n)]
+
+    def _covariance(self, x: np.ndarray, domain: np.ndarray) -> np.ndarray:
+        """Of new observations, `(rows, rows, outputs)`."""
+        with float64():
+            return mixed_covariance(self.components_, self._kernel_inputs(x, domain), domain)
+
+    def _joint(self, x: np.ndarray, domain: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The function's covariance under the leading component, and each row's noise."""
         posterior = max(self.components_, key=lambda own: own.weight.target).posterior
         with float64():
-            return pool[most_informative(*posterior.joint(self._kernel_inputs(x[pool], domain[pool]), domain[pool]), n)]
+            return posterior.joint(self._kernel_inputs(x, domain), domain)
 
     def _fit(self, rows: Rows, plan: SplitPlan, rng: np.random.Generator) -> Prediction:
         check_counts(image_side=self.image_side, max_exact_rows=self.max_exact_rows)

@@ -13,12 +13,14 @@ from scr_dino.candidates.images import kernel_candidates
 from scr_dino.candidates.plain import USES, PlainRegressor
 from shift_core.data.inputs import InputEncoder
 from shift_core.data.rows import Rows
+from shift_core.data.spectra import Spectrum
 from shift_core.estimator import ShiftEstimator
 from shift_core.names import look_up
 from shift_core.validation.plan import SplitPlan
 
 # The prior weight of a candidate that is not among the defaults.
 OTHER_PRIOR = 0.15
+MIN_NETWORK_LABELS = 1000
 
 
 @dataclass(frozen=True)
@@ -36,9 +38,9 @@ def _imported(name: str, **arguments: Any) -> Callable[[], ShiftEstimator]:
 
 
 _OUTPUT_KERNEL = "scr_dino.candidates.output_kernel:OutputKernelRegressor"
-_PLAIN_PRIORS = {"ridge": 0.1, "trees": 0.15, "forest": 0.15}
+_PLAIN_PRIORS = {"ridge": 0.15, "trees": 0.1, "forest": 0.1}
 CANDIDATES = {
-    "dino": Entry(_imported("dino:DINORegressor", image_weights=None), prior=0.6),
+    "dino": Entry(_imported("dino:DINORegressor", image_weights=None), prior=0.65),
     "dino_pretrained": Entry(_imported("dino:DINORegressor"), prior=0.3),
     "output_kernel": Entry(_imported(_OUTPUT_KERNEL, image_weights=None), prior=0.3),
     "output_kernel_pretrained": Entry(_imported(_OUTPUT_KERNEL), prior=0.3),
@@ -67,7 +69,14 @@ def default_candidates(rows: Rows, plan: SplitPlan, encoder: InputEncoder, has_w
     if has_images(encoder):
         networks = ["dino_train" if adapts else "scr"] * (rows.x.ndim == 4)
         return [*kernel_candidates(has_weights), f"ridge_{use}", *networks]
-    return ["dino", *(f"{learner}_{use}" for learner in _PLAIN_PRIORS), *["scr"] * (rows.x.ndim == 3 and not adapts)]
+    spectrum = Spectrum.find(rows.x, encoder)
+    if spectrum and 2 * (spectrum.stop - spectrum.start) > rows.x.shape[1]:
+        # It averages its own calibrations. The others are often many times worse, which a few labels cannot show.
+        return ["dino"]
+    # A network takes most of a fit's time, and on a table it repays that only with many labels and no shift.
+    is_unshifted = plan.scheme == "rows" and not rows.in_target.any() and rows.trainable.sum() >= MIN_NETWORK_LABELS
+    networks = ["scr"] * (is_unshifted or (rows.x.ndim == 3 and not adapts))
+    return ["dino", *(f"{learner}_{use}" for learner in _PLAIN_PRIORS), *networks]
 
 
 def look_up_candidates(given: Sequence[Any]) -> dict[str, Entry]:

@@ -9,15 +9,15 @@ import safetensors.numpy
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from scipy import stats
 
 from scr_dino import ShiftRegressor, load
+from shift_core.data.rows import Prediction
 from shift_core.storage import model_file
-from shift_core.storage.model_file import FORMAT_VERSION, ModelFileError
 from shift_core.storage.migrations import format_2_models, map_records
+from shift_core.storage.model_file import FORMAT_VERSION, ModelFileError
 from shift_core.storage.schema import declared_fields
 from shift_core.validation.calibration import Calibration
-from shift_core.data.rows import Prediction
-from scipy import stats
 from tests.problems import shifted
 from tests.saved_models.make import CASES, current_schema
 
@@ -78,7 +78,9 @@ def test_an_old_calibration_keeps_its_multiplier(count, coverage):
         expected = max(expected, scores[-1, 0])
     migrated = Calibration(**format_2_models.REWRITES["Calibration"]({"scores": scores}).fields)
     levels, unit = np.array([1 - coverage, 1 + coverage]) / 2, Prediction(np.zeros((1, 1)), np.ones((1, 1)))
-    assert_allclose(migrated.quantiles(unit, levels, np.array([[-np.inf], [np.inf]])).ravel(), [-expected, expected], rtol=1e-4)
+    assert_allclose(
+        migrated.quantiles(unit, levels, np.array([[-np.inf], [np.inf]])).ravel(), [-expected, expected], rtol=1e-4
+    )
 
 
 @given(share=st.floats(0, 0.999))

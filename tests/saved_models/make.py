@@ -43,7 +43,10 @@ CASES = {
     "blend_gaps": (ShiftRegressor(candidates=["ridge_residual"]), (_table[0], _frame[["price", "area"]], _domain)),
     "blend_images": (ShiftRegressor(candidates=["output_kernel"], image_weights=None), _images),
     "spectral": (dino.DINORegressor(), (_walk, _walk[:, 5], _domain)),
-    "scr_spectra": (SCRRegressor(**_narrow, settings={"candidates": ()}), (_walk, np.where(_domain > 0, _walk[:, 5], np.nan), _domain)),
+    "scr_spectra": (
+        SCRRegressor(**_narrow, settings={"candidates": ()}),
+        (_walk, np.where(_domain > 0, _walk[:, 5], np.nan), _domain),
+    ),
 }
 SCHEMA = Path(__file__).parents[2] / "shift_core" / "storage" / "schema.json"
 # The commands add these to whichever model they fit.
@@ -62,7 +65,11 @@ def current_schema():
 def _fields(cls):
     if not hasattr(cls, "get_params"):
         return cls._fields if hasattr(cls, "_fields") else [field.name for field in dataclasses.fields(cls)]
-    source = "".join(inspect.getsource(base) for base in cls.__mro__ if not base.__module__.startswith(("sklearn", "abc", "builtins", "typing")))
+    source = "".join(
+        inspect.getsource(base)
+        for base in cls.__mro__
+        if not base.__module__.startswith(("sklearn", "abc", "builtins", "typing"))
+    )
     fitted = {name for name in re.findall(r"\bself\.([a-z]\w*_)\b", source) if not hasattr(cls, name)}
     return {*inspect.signature(cls).parameters, *fitted, *_FROM_COMMANDS}
 

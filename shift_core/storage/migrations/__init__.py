@@ -6,7 +6,7 @@ A migration holds its own copy of every constant that the old code used, and imp
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from shift_core.storage.migrations import format_1, format_2_inputs, format_2_models
+from shift_core.storage.migrations import format_1, format_2_inputs, format_2_models, format_2_spectra
 from shift_core.storage.schema import Record
 
 Rewrite = Callable[[dict[str, Any]], Record]
@@ -14,7 +14,7 @@ Rewrite = Callable[[dict[str, Any]], Record]
 # From each version to the next. A rewrite gets a record's fields, in which nested records are already rewritten.
 MIGRATIONS: dict[int, Mapping[str, Rewrite]] = {
     1: format_1.REWRITES,
-    2: format_2_inputs.REWRITES | format_2_models.REWRITES,
+    2: format_2_inputs.REWRITES | format_2_models.REWRITES | format_2_spectra.REWRITES,
 }
 
 

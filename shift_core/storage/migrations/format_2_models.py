@@ -13,7 +13,6 @@ Fields = dict[str, Any]
 
 _RENAMED = {
     "Spread": "noise_model",
-    "Spectrum": "spectrum",
     "Weights": "blend_weight",
     "Members": "members",
     "Linear": "blend.linear",
@@ -101,7 +100,13 @@ def _estimator(kind: str, fields: Fields, **added: Any) -> Record:
     if "held_out_" in fields:
         count, scheme = len(fields.pop("held_out_").fields["rows"]), fields.get("validation_")
         fields = {"label_names_": None, "validation_": scheme} | fields
-        fields |= {"reference_": None, "training_": None, "suspect_labels_": [], "independent_labels_": count}
+        fields |= {
+            "reference_": None,
+            "alignment_": None,
+            "training_": None,
+            "suspect_labels_": [],
+            "independent_labels_": count,
+        }
         fields["validation_note_"] = f"Held out {count:,} labels, without regard to rows that depend on each other."
     return Record(kind, fields)
 
@@ -128,8 +133,8 @@ REWRITES: dict[str, Callable[[Fields], Record]] = {old: partial(Record, new) for
     "Expert": _component,
     "PlainRegressor": _baseline,
     "ShiftRegressor": _blend,
-    "DINORegressor": partial(_estimator, "gp.dino", timeline_=None),
-    "SCRRegressor": partial(_estimator, "scr.model"),
+    "DINORegressor": partial(_estimator, "gp.dino", timeline_=None, spectral_=[]),
+    "SCRRegressor": partial(_estimator, "scr.model", scores_=None),
     "NNGPRegressor": partial(_estimator, "gp.nngp"),
     "NTKGPRegressor": partial(_estimator, "gp.ntkgp"),
     "ATGPRegressor": partial(_estimator, "gp.atgp"),
