@@ -1,5 +1,6 @@
-"""What large categories and free text add, on real tables: python -m benchmarks.text_columns"""
+"""What large categories and free text add, on real tables: python -m benchmarks.text_columns [CANDIDATE ...]"""
 
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import nullcontext
@@ -55,7 +56,7 @@ def main() -> None:
         for setting in (flags_only, nullcontext()):
             with setting:
                 started = time.process_time()
-                model = ShiftRegressor(random_state=0).fit(x_train, y_train)
+                model = ShiftRegressor(candidates=sys.argv[1:] or None, random_state=0).fit(x_train, y_train)
                 seconds = time.process_time() - started
             lower, upper = model.predict_interval(x_test)
             error, covered = (

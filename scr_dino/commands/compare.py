@@ -23,8 +23,8 @@ def run(options: Namespace) -> None:
         check_output(options.report, options.files)
     problem = read_training_files(options)
     table = compare(
-        problem.x,
-        problem.y,
+        problem.x.set_axis(problem.places),
+        problem.y.set_axis(problem.places),
         problem.sample_domain,
         groups=problem.groups,
         sample_weight=problem.weights,

@@ -33,7 +33,7 @@ class Categories:
     def fit(cls, column: pd.Series) -> "Categories":
         """The most frequent words. One seen only once says nothing, which also silences ID columns."""
         counts = as_words(column).value_counts()
-        unpadded = _without_zeros(counts.index.to_series())
+        unpadded = counts.index.map(_without_zeros)
         ignores_zeros = unpadded.is_unique
         counts = counts.set_axis(unpadded) if ignores_zeros else counts
         spelled_gaps = counts.index[counts.index.isin(GAP_WORDS) & ~counts.index.isin(_ANSWERS)]
@@ -59,13 +59,19 @@ class Categories:
 
     def words(self, column: pd.Series) -> pd.Series:
         """A word like NA or None is a gap, unless training showed it to be a category."""
-        words = as_words(column)
-        words = words.mask(words.isin(set(GAP_WORDS) - set(self.levels)), "")
-        return _without_zeros(words) if self.ignores_zeros else words
+
+        def respell(word: str) -> str:
+            if word in GAP_WORDS and word not in self.levels:
+                return ""
+            return _without_zeros(word) if self.ignores_zeros else word
+
+        return as_words(column, respell)
 
     def codes(self, words: pd.Series) -> np.ndarray:
         """The position of each word's flag, or -1."""
-        return pd.Index(self.levels, dtype="string").get_indexer(words)
+        which, distinct = pd.factorize(words.array)
+        position = {level: number for number, level in enumerate(self.levels)}
+        return np.array([position.get(word, -1) for word in distinct.tolist()], int)[which]
 
 
 def _reads_as_text(words: pd.Index) -> bool:
@@ -74,5 +80,5 @@ def _reads_as_text(words: pd.Index) -> bool:
     return bool(np.mean(sample.str.fullmatch(r"\D{0,12}[\d\W_]*\d[a-z]?|[\da-f-]{8,}")) < 0.5)
 
 
-def _without_zeros(words: pd.Series) -> pd.Series:
-    return words.str.replace(r"^0+(\d+)$", r"\1", regex=True)
+def _without_zeros(word: str) -> str:
+    return word.lstrip("0") or "0" if word.isascii() and word.isdigit() else word

@@ -1,5 +1,9 @@
 """One column as numbers, days or comparable words."""
 
+import re
+import unicodedata
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 
@@ -7,12 +11,15 @@ from shift_core.data.schema import Schema, Source
 from shift_core.data.schema.durations import SECONDS_PER_DAY
 from shift_core.data.schema.numbers import NumberFormat
 
+_WHOLE_NUMBER = re.compile(r"^(-?\d+)\.0$", re.ASCII)
 
-def as_words(column: pd.Series) -> pd.Series:
+
+def as_words(column: pd.Series, respell: Callable[[str], str] = str) -> pd.Series:
     """Cells as trimmed lower-case text, with "" for a gap. 3 and 3.0 are the same word."""
-    which, distinct = pd.factorize(column.astype("string"))
-    words = pd.Series([*distinct, ""], dtype="string").str.normalize("NFKC").str.strip().str.casefold()
-    return words.str.replace(r"^(-?\d+)\.0$", r"\1", regex=True).take(which).set_axis(column.index)
+    which, distinct = pd.factorize(column.astype("string").array)
+    plain = (unicodedata.normalize("NFKC", text).strip().casefold() for text in distinct.tolist())
+    words = pd.array([*(respell(_WHOLE_NUMBER.sub(r"\1", word)) for word in plain), ""], "string")
+    return pd.Series(words.take(which), column.index)
 
 
 def as_numbers(column: pd.Series) -> np.ndarray:

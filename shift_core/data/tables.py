@@ -1,6 +1,7 @@
 """Turning a table of numbers, text, booleans, dates and gaps into a matrix."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -110,7 +111,7 @@ class TableEncoder:
     def n_continuous(self) -> int:
         return len(self.fill) + sum(own.width for own in self.scores.values())
 
-    @property
+    @cached_property
     def origin(self) -> np.ndarray:
         """For each feature, the position of the column it came from."""
         continuous = self._continuous_origin
@@ -240,10 +241,10 @@ def _as_frame(table: Table) -> pd.DataFrame:
 def _names(table: Table) -> list[str] | None:
     if not isinstance(table, pd.DataFrame):
         return None
-    names = pd.Index([str(name) for name in table.columns])
-    if names.has_duplicates:
-        raise ValueError(f"Column {names[names.duplicated()][0]!r} appears more than once.")
-    return names.tolist()
+    names = [str(name) for name in table.columns.tolist()]
+    if len(set(names)) < len(names):
+        raise ValueError(f"Column {next(name for name in names if names.count(name) > 1)!r} appears more than once.")
+    return names
 
 
 def _number_positions(schema: Schema) -> np.ndarray:

@@ -24,7 +24,7 @@ MIN_SIGNIFICANCE = 3.0
 
 
 def add_text_scores(encoder: InputEncoder, X: Table, rows: Rows) -> tuple[InputEncoder, np.ndarray]:
-    """The encoder with a score for each text column that tells more than its flags do, and `rows.x` with them.
+    """The encoder with a score for each text column that has too many values for flags, and `rows.x` with them.
 
     Scores are learned from the source's labels if it has enough, since the target's are about to be held out.
     Each of those rows gets the score of a fit without its fold, so that it is no better than a new row's will be.
@@ -103,11 +103,10 @@ def _learn(
     design = unit_rows(present[:, kept], rarity)
     _, first, member = np.unique(group[used], return_index=True, return_inverse=True)
     fold = np.random.default_rng(0).permutation(len(used))[first[member]] % FOLDS
-    is_unflagged = categories.codes(words.iloc[used]) < 0
     weights, held_out = [], []
     for own in residuals[used].T if len(kept) else ():
         known = np.flatnonzero(~np.isnan(own))
-        if fitted := _cross_fit(design[known], own[known], fold[known], is_unflagged[known]):
+        if fitted := _cross_fit(design[known], own[known], fold[known]):
             weights.append(fitted[0])
             held_out.append((used[known], fitted[1]))
     if not weights:
@@ -119,24 +118,22 @@ def _learn(
     return scores, values
 
 
-def _cross_fit(
-    design: sparse.csr_array, y: np.ndarray, fold: np.ndarray, is_judged: np.ndarray
-) -> tuple[np.ndarray, np.ndarray] | None:
-    """Ridge weights and each row's held-out prediction, if those of the judged rows beat chance."""
+def _cross_fit(design: sparse.csr_array, y: np.ndarray, fold: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+    """Ridge weights and each row's held-out prediction, if those beat chance."""
     from sklearn.linear_model import ridge_regression
 
     def fit(rows: np.ndarray, penalty: float) -> np.ndarray:
         return ridge_regression(design[rows], y[rows], penalty, solver="sparse_cg", tol=1e-3)
 
     folds = [fold == number for number in np.unique(fold)]
-    if len(folds) < 2 or is_judged.sum() < MIN_LABELS:
+    if len(folds) < 2 or len(y) < MIN_LABELS:
         return None
     errors = [np.mean((design[folds[0]] @ fit(~folds[0], own) - y[folds[0]]) ** 2) for own in PENALTIES]
     penalty = PENALTIES[int(np.argmin(errors))]
     weights, held_out = [fit(~test, penalty) for test in folds], np.empty(len(y))
     for test, own in zip(folds, weights, strict=True):
         held_out[test] = design[test] @ own
-    products = (held_out - held_out[is_judged].mean())[is_judged] * (y - y[is_judged].mean())[is_judged]
+    products = (held_out - held_out.mean()) * (y - y.mean())
     # Each pair of like rows counts twice, once for either row, which doubles the variance.
     is_significant = products.sum() > MIN_SIGNIFICANCE * np.sqrt(2 * np.sum(products**2))
     return (np.mean(weights, axis=0), held_out) if is_significant else None

@@ -99,6 +99,7 @@ def read_problem(paths: Sequence[Path], layout: Layout) -> Problem:
     frames = [with_paths(frame, sheet, images) for frame, sheet in zip(frames, sheets, strict=True)]
     table = pd.concat(frames, ignore_index=True).astype({name: "category" for name in texts if name not in images})
     places = pd.concat([sheet.cells.iloc[:, :0] for sheet in sheets], keys=[str(path) for path in paths]).index
+    places = places.set_names(["file", "line"])
     sample_domain, target = _domains(sheets, domain, layout.target_domain)
     groups = None
     if group:

@@ -70,6 +70,8 @@ class Schema:
         table, formats = Reading(source, (*self.missing, *spelling.missing)), list(self)
         is_ready = np.zeros(len(formats), bool)
         is_ready[self.positions("number", "duration")] = True
+        if not (self.missing or spelling.missing) and np.all(is_ready & table.is_native):
+            return Typed(source.cells, ".")
         unread = np.flatnonzero(~(is_ready & table.is_native)).tolist()
         table.inspect({position: formats[position].kind for position in unread})
         table.recall(formats, spelling)
