@@ -115,6 +115,7 @@ TERMS: dict[str, Term] = {
     "bottleneck": Term(stateless(_bottleneck), needs="domains", warms_up=True),
     "coral": Term(stateless(lambda batch: losses.coral_loss(batch.by_domain.features)), needs="domains"),
     "group_dro": Term(_group_dro, needs="domains", memory=jnp.zeros, replaces_mse=True),
+    "target_svd": Term(stateless(_l_svd), weight="beta", needs="target"),
     "rsd": Term(between(losses.rsd_loss), weight=1e-3, needs="target"),
     "dare_gram": Term(between(losses.dare_gram_loss), needs="target"),
 }
