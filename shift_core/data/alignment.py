@@ -22,7 +22,7 @@ from shift_core.storage.schema import storable
 MAX_ROWS = 2048
 MIN_SOURCE_ROWS = 12
 ROWS_PER_COMPONENT = 3
-SPECTRUM_COMPONENTS = 15
+SPECTRUM_COMPONENTS = (15, 30)
 MAX_READINGS, MIN_DISTINCT_READINGS = 100, 20
 GAIN_SPREAD = 0.3
 # Tables whose inputs had moved had mostly changed in unseen ways too. This much of the labels' variance is added at
@@ -46,7 +46,7 @@ class ShiftPrior(NamedTuple):
     temper: float
 
 
-FOR_SPECTRA = ShiftPrior({0.0: 0.5, 0.3: 0.3, 1.0: 0.2}, (0.0, 0.25, 0.5), unchanged=0.1, temper=0.5)
+FOR_SPECTRA = ShiftPrior({0.0: 0.6, 0.3: 0.3, 1.0: 0.1}, (0.0, 0.25, 0.5), unchanged=0.1, temper=0.5)
 # Most tables come from no instrument, so it takes strong evidence to move their rows.
 FOR_TABLES = ShiftPrior({0.0: 0.3, 0.3: 0.3, 1.0: 0.3, 3.0: 0.1}, (0.0,), unchanged=0.97, temper=1.0)
 _INSTRUMENT_VARIANCES = np.logspace(-2, 6, 25)
@@ -116,14 +116,15 @@ class _Split(NamedTuple):
 
 
 def _spectrum_offset(spectrum: Spectrum, source: Rows, target: Rows) -> tuple[np.ndarray, np.ndarray]:
-    """Derivatives ignore the baseline, which both samples and instruments move. Two of them give two opinions."""
+    """Derivatives ignore the baseline, which both samples and instruments move. Several splits are averaged."""
     old, new = (
         [spectrum.pretreatments[name](spectrum.bands(own.x)) for name in ("slope", "curvature")]
         for own in (source, target)
     )
     source, target = _without_wild_rows(source, old[0]), _without_wild_rows(target, new[0])
-    most = min(SPECTRUM_COMPONENTS, len(source.x) // ROWS_PER_COMPONENT)
-    splits = [_split_gap(*pair, source, target, most, FOR_SPECTRA) for pair in zip(old, new, strict=True)]
+    counts = sorted({min(most, len(source.x) // ROWS_PER_COMPONENT) for most in SPECTRUM_COMPONENTS})
+    pairs = zip(old, new, strict=True)
+    splits = [_split_gap(*pair, source, target, most, FOR_SPECTRA) for pair in pairs for most in counts]
     combination, effect, variance, _ = map(np.array, zip(*splits, strict=True))
     offset = _remainder(source, target, combination.mean(axis=0))
     return offset[spectrum.start : spectrum.stop], variance.mean(axis=0) + effect.var(axis=0)
