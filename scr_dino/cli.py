@@ -1,6 +1,8 @@
 """The `scr-dino` command's arguments and exit codes. It imports nothing heavy, so that help is instant."""
 
 import argparse
+import atexit
+import gc
 import os
 import sys
 import warnings
@@ -22,6 +24,10 @@ exit status: 0 done, 1 a problem with the files or data, 2 wrong arguments, 130 
 
 
 def main(arguments: list[str] | None = None) -> int:
+    if arguments is None:
+        # Imports make a million lasting objects. Searching them for cycles, then and at exit, is a fifth of a run.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     options = _parser().parse_args(arguments)
     if options.image_weights:
         os.environ["SCR_DINO_IMAGE_WEIGHTS"] = options.image_weights
