@@ -8,7 +8,8 @@ from shift_core.validation.plan import SplitPlan
 ON_PIXELS = ("dino", "output_kernel")
 PRETRAINED = ("output_kernel_pretrained", "dino_pretrained")
 NETWORKS = ("scr", "dino_train")
-CLEAR_LEAD = 0.85
+# An RMSE from n labels is uncertain by about 1/sqrt(2n) of itself. A clear lead is this many times that.
+CLEAR_LEAD = 2.0
 MAX_LABELS_WITHOUT_NETWORK = 2000
 
 
@@ -27,4 +28,5 @@ def is_outclassed(name: str, held_out: dict[str, Prediction], rows: Rows, plan: 
         [np.linalg.norm(plan.rmse(held_out[own].mean)) for own in names if own in held_out]
         for names in (PRETRAINED, ON_PIXELS)
     )
-    return bool(pretrained and pixels and min(pretrained) < CLEAR_LEAD * min(pixels))
+    lead = CLEAR_LEAD / np.sqrt(2 * plan.evidence.sum())
+    return bool(pretrained and pixels and min(pretrained) < (1 - lead) * min(pixels))

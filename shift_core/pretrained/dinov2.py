@@ -12,7 +12,7 @@ from shift_core.training.compiled import compiled
 
 PATCH = 14
 HEAD_WIDTH = 64
-_IMAGENET_MEAN, _IMAGENET_STD = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
+_IMAGENET_MEAN, _IMAGENET_STD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 
 # Arrays under the names that Hugging Face's `Dinov2Model` gives them.
 Tensors = Mapping[str, np.ndarray]

@@ -55,7 +55,7 @@ class PretrainedFeatures:
         file = self.weights.file()
         stretched = [_stretch(image) for image in images]
         setting = (self.weights.sha256, self.side, self.grid, self.blocks, images.shape[1:])
-        keys = [(setting, hashlib.sha256(image).digest()) for image in stretched]
+        keys = [(setting, hashlib.sha256(image.tobytes()).digest()) for image in stretched]
         known = {key: tokens for key in keys if (tokens := _pooled_tokens.get(key)) is not None}
         new = list({key: image for key, image in zip(keys, stretched, strict=True) if key not in known}.items())
         for start in range(0, len(new), IMAGES_AT_ONCE):

@@ -98,7 +98,9 @@ def test_output_kernel_regression_matches_a_gp_on_likenesses():
     np.testing.assert_allclose(fitted(new), weights @ y / weights.sum(axis=1, keepdims=True), atol=1e-5)
 
 
-@pytest.mark.parametrize(("count", "error", "is_skipped"), [(50, 0.5, True), (50, 0.95, False), (3000, 0.5, False)])
+@pytest.mark.parametrize(
+    ("count", "error", "is_skipped"), [(50, 0.5, True), (50, 0.9, False), (900, 0.9, True), (3000, 0.5, False)]
+)
 def test_a_network_is_skipped_only_for_a_clear_lead_on_few_images(count, error, is_skipped):
     rows = Rows.of(np.zeros((count, 1)), np.zeros((count, 1)), np.zeros(count, int))
     plan = SplitPlan.make(rows, None, np.random.default_rng(0))
