@@ -76,8 +76,6 @@ def _in_one_layout(x: jax.Array, kernel: jax.Array, stride: int, padding: int) -
 
 
 def _forward(x: jax.Array, kernel: jax.Array, stride: int, padding: int) -> tuple[jax.Array, tuple[jax.Array, ...]]:
-    # Without the barrier XLA computes x again inside the backward pass's transposition, which is then slow.
-    x = jax.lax.optimization_barrier(x)
     return sequential_vmap(_stock([(padding, padding)] * (x.ndim - 2), stride))(x, kernel), (x, kernel)
 
 
