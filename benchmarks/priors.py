@@ -66,9 +66,8 @@ def main() -> None:
             {name: pd.DataFrame(own, ["centre", "width"]).T.loc[list(FITTED)] for name, own in both.items()}, axis=1
         ).round(2)
     )
-    print(
-        f"On held-out tables, fitted priors gain {np.mean(gains):.2f} ± {np.std(gains) / len(gains) ** 0.5:.2f} nats a table."
-    )
+    error = np.std(gains) / len(gains) ** 0.5
+    print(f"On held-out tables, fitted priors gain {np.mean(gains):.2f} ± {error:.2f} nats a table.")
 
 
 if __name__ == "__main__":

@@ -10,7 +10,8 @@ from scr_jax.recipes import Recipe
 from shift_core.validation.plan import SHIFT_FOLDS, Fold, SplitPlan, stopping_masks
 from shift_core.validation.stacking import stack
 
-TRIAL_LENGTH = 0.3
+# As fractions of the steps: one trial, and all the candidates' trials of a fold if they stand in for a lone network.
+TRIAL_LENGTH, STAND_IN_LENGTH = 0.3, 1.0
 MIN_FINAL_FOLDS = 8
 
 
@@ -27,12 +28,14 @@ def fit_ensemble(trainer: Trainer, recipe: Recipe, plan: SplitPlan, rng: np.rand
     rows, count = trainer.rows, recipe.n_members
     candidates = [replace(recipe, **changes) for changes in recipe.candidates] or [recipe]
     # The final members' own folds calibrate, unless those would miss a shift or leave out some target labels.
-    trials_calibrate = plan.crosses_domains or (plan.scheme == "target labels" and count < SHIFT_FOLDS)
+    is_lone = plan.scheme == "target labels" and count == 1
+    trials_calibrate = plan.crosses_domains or is_lone
     fractions, held_out = np.full(len(candidates), 1 / len(candidates)), None
     if trials_calibrate:
-        fractions, held_out = _run_trials(trainer, candidates, plan.refolded(SHIFT_FOLDS, rng), rng)
+        length = STAND_IN_LENGTH / len(candidates) if is_lone else TRIAL_LENGTH
+        fractions, held_out = _run_trials(trainer, candidates, plan.refolded(2, rng), length, rng)
     elif len(candidates) > 1 and (own := plan.for_selection(min(SHIFT_FOLDS, count), rng)).folds:
-        fractions = _run_trials(trainer, candidates, own, rng)[0]
+        fractions = _run_trials(trainer, candidates, own, TRIAL_LENGTH, rng)[0]
 
     chosen = np.searchsorted(np.cumsum(fractions), (np.arange(count) + 0.5) / count)
     folds = (
@@ -51,12 +54,12 @@ def fit_ensemble(trainer: Trainer, recipe: Recipe, plan: SplitPlan, rng: np.rand
 
 
 def _run_trials(
-    trainer: Trainer, candidates: list[Recipe], plan: SplitPlan, rng: np.random.Generator
+    trainer: Trainer, candidates: list[Recipe], plan: SplitPlan, length: float, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     trainer = replace(
         trainer, rows=trainer.rows.with_labels(plan.rows.labelled)._replace(validation=plan.rows.validation)
     )
-    members = [Member(_shortened(recipe), _held(plan, fold, rng)) for fold in plan.folds for recipe in candidates]
+    members = [Member(_shortened(recipe, length), _held(plan, fold, rng)) for fold in plan.folds for recipe in candidates]
     values = trainer.fit(members, rng).values
     means = plan.gather(
         plan.folds,
@@ -75,6 +78,6 @@ def _held(plan: SplitPlan, fold: Fold, rng: np.random.Generator) -> np.ndarray:
     return stopping_masks(plan, [fold], 1, MIN_FINAL_FOLDS, rng)[0]
 
 
-def _shortened(recipe: Recipe) -> Recipe:
-    steps = recipe.steps and max(1, int(TRIAL_LENGTH * recipe.steps))
-    return replace(recipe, steps=steps, epochs=max(1, int(TRIAL_LENGTH * recipe.epochs)))
+def _shortened(recipe: Recipe, length: float) -> Recipe:
+    steps = recipe.steps and max(1, int(length * recipe.steps))
+    return replace(recipe, steps=steps, epochs=max(1, int(length * recipe.epochs)))
