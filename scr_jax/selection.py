@@ -59,7 +59,9 @@ def _run_trials(
     trainer = replace(
         trainer, rows=trainer.rows.with_labels(plan.rows.labelled)._replace(validation=plan.rows.validation)
     )
-    members = [Member(_shortened(recipe, length), _held(plan, fold, rng)) for fold in plan.folds for recipe in candidates]
+    members = [
+        Member(_shortened(recipe, length), _held(plan, fold, rng)) for fold in plan.folds for recipe in candidates
+    ]
     values = trainer.fit(members, rng).values
     means = plan.gather(
         plan.folds,

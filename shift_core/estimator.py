@@ -29,7 +29,7 @@ from shift_core.storage.model_file import save_model
 from shift_core.validation.calibration import Calibration
 from shift_core.validation.plan import SplitPlan
 from shift_core.validation.reference import Reference
-from shift_core.validation.widening import added_variance
+from shift_core.validation.widening import added_variance, unfamiliarity
 
 
 class Validation(NamedTuple):
@@ -344,9 +344,12 @@ class ShiftEstimator(Diagnostics, Candidate, RegressorMixin, BaseEstimator):
         """Each model's mean and true standard deviation, which also allows for gaps and unfamiliar rows."""
         x, domain = self._encode(X, sample_domain)
         unknown, distributions = self.encoder_.unknown(check_inputs(X)), []
+        strange = unfamiliarity(None if self._is_published else self.reference_, x)
         for output, model in enumerate(self._models):
             mean, std = model._predict(x, domain)
             added = added_variance(model._predict_mean, self.reference_, x, domain, unknown)
+            # A strange image may have any label, and standardised labels have mean 0 and variance 1.
+            added = added + strange * (1 + mean**2)
             if self.alignment_ is not None and model.validation_ != "target labels":
                 unseen = self.alignment_.variance[output if self.by_output_ else slice(None)]
                 added = added + (domain == TARGET)[:, None] * unseen

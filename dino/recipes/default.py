@@ -49,13 +49,13 @@ def tune(
     pool = pool._replace(y=labels.forward(pool.y))
     # A batch sees part of the data, so its likelihood counts for more against the prior.
     weight, learned, history = max(len(pool.y) / BATCH, 1) ** 0.5, prior.centre, {}
-    for steps in (FIRST_STEPS, min(MAX_SECOND_STEPS, (len(pool.y) - BATCH) // ROWS_PER_SECOND_STEP)):
-        if steps >= FIRST_STEPS // 3:
-            scales = features.weight * np.exp(learned["column_scale"])[features.column]
-            batches = neighbour_batches(pool.x[:, : len(scales)] * scales, rng, steps)
-            learned, history = learn(
-                Evidence(covariance), pool, batches, constants, prior, learned, LEARNING_RATE, weight, progress
-            )
+    second = [min(MAX_SECOND_STEPS, len(pool.y) // ROWS_PER_SECOND_STEP)] if len(pool.y) > BATCH else []
+    for steps in (FIRST_STEPS, *second):
+        scales = features.weight * np.exp(learned["column_scale"])[features.column]
+        batches = neighbour_batches(pool.x[:, : len(scales)] * scales, rng, steps)
+        learned, history = learn(
+            Evidence(covariance), pool, batches, constants, prior, learned, LEARNING_RATE, weight, progress
+        )
     return Prior(covariance, constants | learned, labels.warped(learned)), history
 
 

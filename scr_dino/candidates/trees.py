@@ -14,6 +14,8 @@ from shift_core.validation.plan import random_folds
 FEW_ROWS = 150
 MAX_ROUNDS, PATIENCE, STOPPING_FOLDS = 500, 20, 5
 FOREST_TREES, MAX_FOREST_ROWS = 48, 20_000
+# Without a limit, a tree peels rare categories off one at a time, hundreds deep.
+MAX_DEPTH = 32
 # On small tables threads gain nothing, and on a busy machine they cost a hundredfold.
 MIN_CELLS_FOR_THREADS = 1_000_000
 _ROWS_AT_ONCE = 512
@@ -118,7 +120,9 @@ def forest(rows: Rows, seed: int) -> Trees:
 
     rows = rows.take(np.argsort(-rows.weight * np.random.default_rng(seed).random(len(rows.y)))[:MAX_FOREST_ROWS])
     leaf = max(2, len(rows.y) // 2000)
-    learner = ExtraTreesRegressor(FOREST_TREES, min_samples_leaf=leaf, max_features=0.5, random_state=seed)
+    learner = ExtraTreesRegressor(
+        FOREST_TREES, min_samples_leaf=leaf, max_features=0.5, max_depth=MAX_DEPTH, random_state=seed
+    )
     fitted = [[own.tree_ for own in learner.fit(rows.x, column, rows.weight).estimators_] for column in rows.y.T]
     trees = [
         [Nodes(t.feature, t.threshold, t.children_left, t.children_right, t.value.ravel() / len(own)) for t in own]

@@ -12,9 +12,11 @@ from shift_core.storage.schema import storable
 
 DRAWS = 4096
 # The Dirichlet prior's total, and how much of a label one held-out label counts for, since errors are not Gaussian.
-CONCENTRATION, LEARNING_RATE = 2.0, 0.5
+CONCENTRATION, LEARNING_RATE = 1.0, 0.5
 # Every blend is charged this many labels at the prior blend's error, which caps what a lucky fit can earn.
 PRIOR_LABELS = 2.0
+# The prior itself leans, at this slower rate, away from predictors that are poor on their own.
+SOLO_RATE = 0.1
 MIN_WEIGHT = 0.03
 T = TypeVar("T")
 
@@ -57,9 +59,10 @@ def stack(residuals: np.ndarray, evidence: np.ndarray, prior: np.ndarray) -> np.
     products = np.einsum("r,roi,roj->ij", evidence, residuals, residuals)
     if not products.any():
         return prior
-    draws = np.random.default_rng(0).dirichlet(CONCENTRATION * prior, DRAWS)
-    errors = np.sum(draws @ products * draws, axis=1) + PRIOR_LABELS * (prior @ products @ prior) / evidence.sum()
-    errors = np.maximum(errors / np.trace(products), 1e-300)
+    charge = PRIOR_LABELS * (prior @ products @ prior) / evidence.sum() + 1e-12 * np.trace(products)
+    alone = -SOLO_RATE * evidence.sum() / 2 * np.log(products.diagonal() + charge)
+    draws = np.random.default_rng(0).dirichlet(CONCENTRATION * softmax(np.log(prior) + alone) + 1e-3, DRAWS)
+    errors = np.sum(draws @ products * draws, axis=1) + charge
     weights = softmax(-LEARNING_RATE * evidence.sum() / 2 * np.log(errors)) @ draws
     weights[weights < min(MIN_WEIGHT, weights.max())] = 0
     return weights / weights.sum()

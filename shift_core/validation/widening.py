@@ -9,6 +9,7 @@ import numpy as np
 from scipy.stats import rankdata
 
 from shift_core.numerics import reciprocal
+from shift_core.validation.features import as_features
 from shift_core.validation.reference import Reference, Scores, root_mean_square
 
 PredictMean = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -53,6 +54,14 @@ def added_variance(
                     added = np.zeros((len(x), means.shape[2]))
                 added[rows] += np.sum(np.einsum("nsa,ank->snk", weights, means[1:] - means[0]) ** 2, axis=0)
     return added
+
+
+def unfamiliarity(reference: Reference | None, x: np.ndarray) -> np.ndarray:
+    """For images `(n, 1)`: from 0 for one that the training images explain, towards 1 the less they do."""
+    if reference is None or x.ndim != 4:
+        return np.zeros((len(x), 1))
+    size = root_mean_square(reference.envelope.coordinates(as_features(x))[1])
+    return (1 - np.minimum(Scores(*reference.limits).residual / np.maximum(size, 1e-12), 1) ** 2)[:, None]
 
 
 def _alternatives(

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from scr_dino import ShiftRegressor
-from tests.problems import shifted
+from tests.problems import blobs, shifted
 
 DRAWS = 8
 
@@ -62,3 +62,13 @@ def test_counts_get_intervals_that_lean_upwards_and_never_go_below_zero():
     (lower, upper), mean = model.predict_interval(problem.x_test), model.predict(problem.x_test)
     assert min(lower.min(), mean.min()) == 0
     assert np.mean(upper - mean) > 1.2 * np.mean(mean - lower)
+
+
+def test_images_unlike_any_in_training_get_intervals_that_allow_for_any_label():
+    (x, y), (new, truth) = blobs(120), blobs(100, seed=1)
+    model = ShiftRegressor(candidates=["ridge_pooled"], image_weights=None, random_state=0).fit(x, y)
+    cluttered = np.maximum(
+        new, np.random.default_rng(0).integers(256, size=(100, 4, 4, 1), dtype=np.uint8).repeat(4, 1).repeat(4, 2)
+    )
+    assert np.diff(model.predict_interval(new), axis=0).mean() < y.std()
+    assert coverage(model, cluttered, truth) > 0.85

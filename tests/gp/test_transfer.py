@@ -55,7 +55,9 @@ def test_each_source_keeps_its_own_offset():
 
 def test_intervals_for_an_unseen_domain_follow_how_much_the_sources_differ():
     problem, domain = shifted(target=signal, labels=0, unlabelled=0), np.arange(180) % 6
-    alike, apart = (DINORegressor(random_state=0).fit(problem.x, problem.y + gap * domain, domain) for gap in (0, 1))
+    # As numbers, these would be taken as steps in time.
+    names = np.array(list("abcdef"))[domain]
+    alike, apart = (DINORegressor(random_state=0).fit(problem.x, problem.y + gap * domain, names) for gap in (0, 1))
     assert np.diff(alike.predict_interval(problem.x_test), axis=0).mean() < 1.5
     assert np.diff(apart.predict_interval(problem.x_test), axis=0).mean() > 4
 
