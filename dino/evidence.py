@@ -78,7 +78,7 @@ class Evidence:
         if self.published:
             return optax.adam(setting.rate)
 
-        def schedule(step: jax.Array) -> jax.Array:
+        def schedule(step: jax.Array) -> Array:
             return setting.rate * (0.525 + 0.475 * jnp.cos(jnp.pi * step / setting.steps))
 
         # A narrow prior takes short steps.
@@ -90,7 +90,7 @@ class Evidence:
         return data.batches
 
     def terms(
-        self, learned: Array, state: PyTree, data: _Data, setting: _Setting, batch: Array
+        self, learned: jax.Array, state: PyTree, data: _Data, setting: _Setting, batch: Array
     ) -> tuple[Terms, PyTree]:
         """`learned` is one vector, because an optimiser of many small arrays is slow to compile."""
         params = data.constants | ravel_pytree(setting.start)[1](learned)

@@ -53,6 +53,10 @@ class _Pointer(NamedTuple):
     out_tree: jax.tree_util.PyTreeDef
     module_states: dict[str, str]
 
+    def fits(self, states: dict[str, str]) -> bool:
+        """A module that is not imported yet cannot have been patched."""
+        return all(states.get(name, own) == own for name, own in self.module_states.items())
+
 
 class _Variant(NamedTuple):
     """For one set of static arguments: the function under `jax.jit`, and its programs by type of argument."""
@@ -117,8 +121,7 @@ class _CompiledFunction:
         identity = self._function, (static, self._brief), types
         call_key, states = program_keys.call_key(*identity), program_keys.module_states()
         pointer = program_store.read(call_key) if call_key else None
-        is_current = pointer and all(states.get(name, own) == own for name, own in pointer.module_states.items())
-        if is_current and (program := _load(pointer.program_key, in_tree, pointer.out_tree)):
+        if pointer and pointer.fits(states) and (program := _load(pointer.program_key, in_tree, pointer.out_tree)):
             return program
 
         lowered = variant.jitted.lower(*args)

@@ -184,7 +184,7 @@ def _step(objective: Objective, data: PyTree, setting: PyTree, carry: _Carry, dr
 
     gradient, (terms, state) = jax.grad(loss, has_aux=True)(carry.params)
     optimiser = objective.optimiser(setting)
-    moments = jax.tree.structure(jax.eval_shape(optimiser.init, carry.params)).unflatten(carry.moments)
+    moments = jax.tree.unflatten(jax.tree.structure(jax.eval_shape(optimiser.init, carry.params)), carry.moments)
     updates, moments = optimiser.update(gradient, moments, carry.params)
     return _Carry(optax.apply_updates(carry.params, updates), state, jax.tree.leaves(moments)), terms
 
@@ -203,7 +203,7 @@ def _round(
         # Under `jit` the step is traced once, for its shapes and for the loop.
         step = jax.jit(lambda carry, number: _step(objective, data, setting, carry, _pick(draws, number)), inline=True)
 
-        def advance(number: jax.Array, state: tuple[_Carry, Terms]) -> tuple[_Carry, Terms]:
+        def advance(number: jax.Array, state: tuple[_Carry, PyTree]) -> tuple[_Carry, Terms]:
             carry, terms = step(state[0], number)
             return carry, {name: state[1][name].at[number].set(value) for name, value in terms.items()}
 

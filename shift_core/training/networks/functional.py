@@ -49,16 +49,14 @@ def can_mix(backbone: nnx.Module) -> bool:
     return "mix" in inspect.signature(type(backbone).__call__).parameters
 
 
-def is_convolutional(build: Callable[[nnx.Rngs], nnx.Module] | nnx.Module) -> bool:
-    if isinstance(build, nnx.Module):
-        return any(isinstance(part, nnx.Conv | nnx.ConvTranspose) for _, part in nnx.iter_graph(build))
+def is_convolutional(build: Callable[[nnx.Rngs], nnx.Module]) -> bool:
     return bool(np.asarray(_builds_convolutions(build)))
 
 
 # Compiled so that the answer is kept, and the next process builds no module.
 @compiled(static_argnums=0)
 def _builds_convolutions(build: Callable[[nnx.Rngs], nnx.Module]) -> bool:
-    return is_convolutional(build(nnx.Rngs(0)))
+    return any(isinstance(part, nnx.Conv | nnx.ConvTranspose) for _, part in nnx.iter_graph(build(nnx.Rngs(0))))
 
 
 def initial_values(build: Callable[[nnx.Rngs], nnx.Module], seeds: np.ndarray) -> tuple[Params, Params]:
