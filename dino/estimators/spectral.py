@@ -16,6 +16,8 @@ from shift_core.estimator import ShiftEstimator
 from shift_core.storage.schema import storable
 from shift_core.validation.plan import Fold, SplitPlan
 
+# Fractions of the labels' variance. With more than this unexplained, another kind of model may add something.
+ROOM, ROOM_BESIDE_OTHER_COLUMNS = 0.15, 0.03
 _ROWS_AT_ONCE = 2048
 
 
@@ -90,13 +92,16 @@ class SpectralGPRegressor(ShiftEstimator):
         covariance, noise = self._function_and_noise(x, domain)
         return covariance.mean(axis=-1), noise.mean(axis=-1)
 
-    def _leaves_room(self, unexplained: float) -> bool:
+    def _leaves_room(self) -> bool:
         """Whether another kind of model could add much. None can use transfer standards as this one does."""
         outputs = self._source.outputs
         if outputs[0].standardised:
             return False
         errors = [min(fit.error for pair in output.fits for fit in pair) for output in outputs]
-        return bool(self.features_.other_axes.size) or max(errors) > unexplained
+        # A flag for a gap in a band is no other column.
+        spectrum, table = self.features_.spectrum, self.encoder_.table
+        has_others = table is not None and len(np.unique(table.origin)) > spectrum.stop - spectrum.start
+        return max(errors) > (ROOM_BESIDE_OTHER_COLUMNS if has_others else ROOM)
 
     def _function_and_noise(self, x: np.ndarray, domain: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The function's covariance `(rows, rows, outputs)`, none between source and target, and each row's noise."""

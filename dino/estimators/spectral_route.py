@@ -16,9 +16,7 @@ from shift_core.validation.plan import SplitPlan
 from shift_core.validation.stacking import blend, cross_stack, stack
 
 MIN_LABELS = 8
-# The kernel GP follows strong curves and other columns better, and precise calibrations far worse. It joins in if
-# the spectral GP leaves this fraction of the labels' variance unexplained.
-MIN_UNEXPLAINED = 0.15
+# The kernel GP follows strong curves and other columns better, and precise calibrations far worse.
 PRIOR_WEIGHTS = np.array([0.65, 0.35])
 
 
@@ -42,7 +40,7 @@ class SpectralRoute(GaussianProcessEstimator):
             return super()._fit(rows, plan, rng)
         parts = [self._as_part(SpectralGPRegressor())]
         held_out = [parts[0]._fit(rows, plan, rng)]
-        if parts[0]._leaves_room(MIN_UNEXPLAINED):
+        if parts[0]._leaves_room():
             parts.append(self._as_part(clone(self).set_params(**arguments)))
             held_out.append(parts[1]._fit(rows, plan, rng))
         return self._stack(parts, held_out, plan)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp
 
 from shift_core.ridge import Fit
 from shift_core.storage.schema import storable
@@ -60,18 +59,21 @@ def transfer(
     """The posterior given labelled target rows, and their log evidence. `fit` may use only the first features."""
     used = slice(len(fit.mean) - 1)
     features, centre, spread = features[:, used], moments.mean[used], moments.variance[used].sum() + 1e-12
-    observed = np.c_[np.ones(len(y)), features, y - fit.mean[0] - features @ fit.mean[1:]] * np.sqrt(weight)[:, None]
+    observed = np.column_stack([np.ones(len(y)), features, y - fit.mean[0] - features @ fit.mean[1:]])
+    observed *= np.sqrt(weight)[:, None]
     if len(observed) > observed.shape[1]:
         # The triangular factor holds all that the rows say, so the cost stops growing with them.
         observed = np.linalg.qr(observed, mode="r")
     design, residuals = observed[:, :-1], observed[:, -1]
 
     offset, slope, function, fraction, probability = DEPARTURES.T
-    about_centre = np.r_[-centre[None], np.eye(len(centre))]
-    turned, first = about_centre @ fit.mean[1:], np.eye(len(fit.mean))[0]
-    shapes = np.array([fit.covariance, np.outer(first, first), np.outer(turned, turned), about_centre @ about_centre.T])
-    sizes = np.c_[np.ones(len(offset)), offset**2, slope**2, function**2 / spread + fraction**2 * fit.prior]
-    crossed = np.tensordot(sizes, shapes @ design.T, 1)
+    # A change of the coefficients moves the intercept too, so that it turns the function about the centre.
+    turned, centred = _about(centre, fit.mean[1:]), (design[:, 1:] - design[:, :1] * centre).T
+    changes = np.zeros((4, *design.T.shape))
+    changes[0], changes[1, 0] = fit.covariance @ design.T, design[:, 0]
+    changes[2], changes[3] = np.outer(turned, design @ turned), _about(centre, centred)
+    sizes = np.array([np.ones(len(offset)), offset**2, slope**2, function**2 / spread + fraction**2 * fit.prior]).T
+    crossed = (sizes @ changes.reshape(4, -1)).reshape(len(sizes), *design.T.shape)
     values, vectors = np.linalg.eigh(design @ crossed)
 
     noise = fit.noise + fit.error * EXTRA_NOISE[:, 0]
@@ -79,13 +81,22 @@ def transfer(
     rotated = (residuals @ vectors)[:, None]
     misfit = np.sum(rotated**2 / variances + np.log(variances), axis=-1) + (len(y) - len(design)) * np.log(noise)
     joint = np.log(np.outer(probability, EXTRA_NOISE[:, 1])) - misfit / 2
-    evidence = float(logsumexp(joint))
+    evidence = float(np.logaddexp.reduce(joint, axis=None))
     posterior = np.exp(joint - evidence)
 
     gains = crossed @ vectors
     steps = ((rotated / variances) @ gains.swapaxes(1, 2)).reshape(posterior.size, -1)
     step = posterior.ravel() @ steps
     explained = np.hstack(list(gains * np.sqrt(np.sum(posterior[..., None] / variances, axis=1))[:, None]))
-    covariance = np.tensordot(posterior.sum(axis=1) @ sizes, shapes, 1) - explained @ explained.T
-    covariance += ((steps - step).T * posterior.ravel()) @ (steps - step)
+    _, by_offset, by_slope, by_change = posterior.sum(axis=1) @ sizes
+    added = np.column_stack([(steps - step).T * np.sqrt(posterior.ravel()), np.sqrt(by_slope) * turned])
+    covariance = fit.covariance + np.hstack([added, explained]) @ np.hstack([added, -explained]).T
+    covariance[np.diag_indices(len(covariance))] += by_change
+    covariance[0, 0] += by_offset + by_change * (centre @ centre - 1)
+    covariance[0, 1:] -= by_change * centre
+    covariance[1:, 0] -= by_change * centre
     return Posterior(fit.mean + step, covariance, float(posterior.sum(axis=0) @ noise)), evidence
+
+
+def _about(centre: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+    return np.concatenate([[-centre @ coefficients], coefficients])

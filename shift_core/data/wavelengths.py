@@ -73,7 +73,7 @@ def common_grid(frames: Sequence[pd.DataFrame]) -> list[pd.DataFrame]:
 
 def common_grid_by_domain(table: Any, domain: np.ndarray) -> Any:
     """`common_grid` for frames that were stacked into one, so that each domain has gaps at the others' bands."""
-    if not isinstance(table, pd.DataFrame) or Grid.find(table.columns) is None:
+    if not isinstance(table, pd.DataFrame) or Grid.find(table.columns) is None or table.notna().all(axis=None):
         return table
     measured = table.notna().groupby(domain).any()
     if measured.to_numpy().all():

@@ -127,6 +127,17 @@ def test_instruments_with_other_grids():
     assert error(scr_dino.ShiftRegressor(random_state=0).fit(*data), rng, wavelengths=grid) < 0.1
 
 
+def test_the_kernel_gp_joins_in_for_other_columns_but_not_for_a_gap():
+    rng = np.random.default_rng(0)
+    known, beside = samples(rng, 160), rng.normal(size=160)
+    x, y = scan(rng, known), known[:, 0] + np.sin(2 * beside)
+    x.iloc[0, 5] = np.nan
+    assert len(DINORegressor(random_state=0).fit(x, known[:, 0]).spectral_) == 1
+    x = x.assign(temperature=beside)
+    stacked, alone = (own(random_state=0).fit(x[:120], y[:120]) for own in (DINORegressor, SpectralGPRegressor))
+    assert rmse(y[120:], stacked.predict(x[120:])) < 0.7 * rmse(y[120:], alone.predict(x[120:]))
+
+
 def test_a_table_without_a_spectrum_is_refused():
     x = np.random.default_rng(0).normal(size=(30, 60))
     with pytest.raises(ValueError, match="needs a spectrum"):
