@@ -63,7 +63,7 @@ def transfer(
     observed *= np.sqrt(weight)[:, None]
     if len(observed) > observed.shape[1]:
         # The triangular factor holds all that the rows say, so the cost stops growing with them.
-        observed = np.linalg.qr(observed, mode="r")
+        observed = np.asarray(np.linalg.qr(observed, mode="r"))
     design, residuals = observed[:, :-1], observed[:, -1]
 
     offset, slope, function, fraction, probability = DEPARTURES.T
