@@ -14,6 +14,7 @@ from dino.linalg import factorise, solve, whiten
 from dino.posterior import Posterior
 from dino.solvers import with_params
 from shift_core.data.domains import TARGET
+from shift_core.data.groups import within_group_variance
 from shift_core.data.rows import Rows
 from shift_core.types import Params
 from shift_core.validation.plan import MIN_TARGET_LABELS
@@ -84,8 +85,10 @@ class TargetLabels:
         """Draws from the prior, and how they fare under each option. The options share the uncentred covariances."""
         pair, plain = np.ix_(seen, seen), self._at(0.0)
         draws = variances.prior_draws({name: own for name, own in prior.items() if name != "loading"})
-        if len(np.unique(self.rows.group[seen])) == len(seen):
-            draws["target_correlation"] = np.full(variances.DRAWS, UNCORRELATED)
+        typical = np.exp(self.params["noise"]) + self.params["noise_floor"]
+        within = within_group_variance(self.rows.y[seen] - plain.mean[seen], self.rows.group[seen])
+        noise = typical * np.exp(draws["target_noise"])
+        draws["target_correlation"] = variances.correlation_logits(noise, within, typical)
         parts = [(plain.covariance + plain.usual)[pair], *(own[pair] for own in plain.departures), *self._noise(seen)]
         problems = []
         for centring, scale in options:

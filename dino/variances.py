@@ -4,12 +4,13 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp, softmax
+from scipy.special import logit, logsumexp, softmax
 
 DRAWS = 160
 PRIOR_FREEDOM, MAX_DEVIATIONS = 5, 4.5
 # More labels than this say little more about a handful of variances.
 MAX_ROWS = 128
+MIN_OWN_NOISE = 0.03
 
 
 class Weighed(NamedTuple):
@@ -33,6 +34,14 @@ def _draws(count: int) -> np.ndarray:
     rng = np.random.default_rng(0)
     half = rng.standard_normal((count, DRAWS // 2)) / np.sqrt(rng.chisquare(PRIOR_FREEDOM, DRAWS // 2) / PRIOR_FREEDOM)
     return np.clip(np.c_[half, -half], -MAX_DEVIATIONS, MAX_DEVIATIONS)
+
+
+def correlation_logits(noise: np.ndarray, within: float, typical: float) -> np.ndarray:
+    """For each draw of the whole noise, the correlation that leaves each row the variance seen `within` groups.
+
+    Drawn freely, it would be pinned so sharply by close replicates that it alone decided among the draws.
+    """
+    return logit(np.clip(1 - max(within, MIN_OWN_NOISE * typical) / noise, 1e-13, 1))
 
 
 def weigh(

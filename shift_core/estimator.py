@@ -62,6 +62,9 @@ class ShiftEstimator(Diagnostics, Candidate, RegressorMixin, BaseEstimator):
     scaler_: LabelScaler
     alignment_: Alignment | None
     calibration_: Calibration
+    validation_: str
+    validation_note_: str
+    held_out_rmse_: np.ndarray
     training_: TrainingData | None
     by_output_: list[Self]
 
@@ -130,7 +133,7 @@ class ShiftEstimator(Diagnostics, Candidate, RegressorMixin, BaseEstimator):
         model.domains_, model.scaler_ = self.domains_.with_target(), self.scaler_.allowing(raw.y[first_new:])
         data = replace(data, rows=data.rows._replace(y=self.scaler_.transform(raw.y)))
         model._learn(data, first_new)
-        vars(self).update(vars(model))
+        self.__dict__.update(vars(model))
         return self
 
     def predict(self, X: Any, sample_domain: Any = None, return_std: bool = False) -> Any:
@@ -250,7 +253,7 @@ class ShiftEstimator(Diagnostics, Candidate, RegressorMixin, BaseEstimator):
         result = validate(data.rows)
         if wild := self._wild_target_labels(result, data.unknown, first_new):
             # Only a fitted model can tell these from the labels' own spread. It starts again without them.
-            vars(self).update(earlier, suspect_labels_=self.suspect_labels_ + wild)
+            self.__dict__.update(earlier, suspect_labels_=self.suspect_labels_ + wild)
             is_wild = np.isin(np.arange(len(data.rows.y)) - first_new, [own.row for own in wild])
             result = validate(data.rows.with_labels(~is_wild))
         self._calibrate(result)

@@ -112,7 +112,7 @@ class AdaptiveCovariance(Covariance):
             jnp.concatenate(departing, axis=1) / values.shape[1] ** 0.5,
             jnp.asarray(domain),
             jnp.asarray(x[:, -2]),
-            x[:, -1] * jnp.sqrt(noise * correlation),
+            jnp.sqrt(noise * correlation) * x[:, -1],
             embedding,
         )
 

@@ -48,7 +48,7 @@ def tune(
     pool = seen.take(target_first_sample(rng, seen.in_target, POOL_ROWS))
     pool = pool._replace(y=labels.forward(pool.y))
     # A batch sees part of the data, so its likelihood counts for more against the prior.
-    weight, learned, history = max(len(pool.y) / BATCH, 1) ** 0.5, prior.centre, {}
+    weight, learned = max(len(pool.y) / BATCH, 1) ** 0.5, prior.centre
     second = [min(MAX_SECOND_STEPS, len(pool.y) // ROWS_PER_SECOND_STEP)] if len(pool.y) > BATCH else []
     for steps in (FIRST_STEPS, *second):
         scales = features.weight * np.exp(learned["column_scale"])[features.column]
@@ -74,15 +74,13 @@ def _hyperprior(features: KernelInputs, seen: Rows) -> Hyperprior:
     for name, side in (("correlation", ~seen.in_target), ("target_correlation", seen.in_target)):
         if group_sizes(seen.group[side]).max(initial=1) == 1:
             table[name] = (adaptive.UNCORRELATED, _FIXED)
-    lengths = dict.fromkeys(warp.PRIOR, seen.y.shape[1]) | dict.fromkeys(
-        ("column_scale", "column_slope"), len(features.column)
-    )
-    return Hyperprior.of(
-        table,
-        lengths
-        | dict.fromkeys(("gaussian", "gaussian_slope"), features.corrected)
-        | {"column_curve": len(features.curved)},
-    )
+    lengths = {
+        **dict.fromkeys(warp.PRIOR, int(seen.y.shape[1])),
+        **dict.fromkeys(("column_scale", "column_slope"), len(features.column)),
+        **dict.fromkeys(("gaussian", "gaussian_slope"), features.corrected),
+        "column_curve": len(features.curved),
+    }
+    return Hyperprior.of(table, lengths)
 
 
 def _basis(rows: Rows, size: int, rng: np.random.Generator) -> Params:

@@ -7,6 +7,7 @@ from scipy.spatial.distance import cdist
 
 from dino import variances
 from dino.linalg import factorise, solve
+from shift_core.data.groups import within_group_variance
 from shift_core.data.rows import Rows, nested_sample
 from shift_core.storage.schema import storable
 
@@ -17,7 +18,6 @@ PRIOR = {
     "linear": (-3.0, 1.5),
     "smooth": (-2.5, 2.0),
     "noise": (-0.2, 0.4),
-    "correlation": (1.0, 2.0),
 }
 SLOPE_WIDTH = 0.25
 LENGTH = 1.0
@@ -51,6 +51,8 @@ class Correction:
         parts = np.array([np.ones((len(x),) * 2), x[:, :count] @ x[:, :count].T, _matern(x, x), *noise])
 
         draws, seen = variances.prior_draws(PRIOR), np.s_[: variances.MAX_ROWS]
+        within = within_group_variance(errors, rows.group)
+        draws["correlation"] = variances.correlation_logits(np.exp(draws["noise"]), within, 1.0)
         problem = errors[seen], predicted[seen] / size
         ((_, probability, slope),) = variances.weigh(parts[:, seen, seen], _variances(draws), [problem], SLOPE_WIDTH)
         (offset, linear, smooth, *_) = found = _variances({name: probability @ own for name, own in draws.items()})

@@ -65,7 +65,7 @@ class PlainRegressor(ShiftEstimator):
         if self.timeline_:
             self.timeline_ = self.timeline_.after(rows)
         if source.any() and (self.use in ("source", "residual") or not (rows.trainable & rows.in_target).any()):
-            self.base_ = self._learn(self._learner, rows, source)
+            self.base_ = self._train(self._learner, rows, source)
 
     def _condition(self, rows: Rows, rng: np.random.Generator) -> None:
         source, target = rows.trainable & ~rows.in_target, rows.trainable & rows.in_target
@@ -74,13 +74,13 @@ class PlainRegressor(ShiftEstimator):
         if self.base_ is not None and (self.use == "source" or not target.any()):
             self.top_ = None
         elif self.base_ is not None and self.use == "residual":
-            self.top_ = self._learn(Correction.learn, rows, target)
+            self.top_ = self._train(Correction.learn, rows, target)
         else:
             pools = self.use == "pooled" and source.any()
             self.base_, self.flag_ = None, 1 / max(rows.in_target[rows.trainable].std(), 1e-3) if pools else 0.0
             if self.learner == "forest":
                 rows = rows._replace(weight=rows.weight * np.where(target, TARGET_WEIGHT_IN_FOREST, 1))
-            self.top_ = self._learn(self._learner, rows, rows.trainable if pools else target)
+            self.top_ = self._train(self._learner, rows, rows.trainable if pools else target)
 
     @property
     def _needs_settled_rows(self) -> bool:
@@ -91,7 +91,7 @@ class PlainRegressor(ShiftEstimator):
         is_named = isinstance(self.learner, str)
         return look_up("learner", self.learner, LEARNERS) if is_named else partial(Foreign.learn, self.learner)
 
-    def _learn(self, learner: Learner, rows: Rows, mask: np.ndarray) -> Predictor:
+    def _train(self, learner: Learner, rows: Rows, mask: np.ndarray) -> Predictor:
         own = rows.take(np.flatnonzero(mask))
         x, offset = self._inputs(own.x, own.domain)
         return learner(own._replace(x=x, y=own.y - offset), self.seed_)
@@ -99,11 +99,11 @@ class PlainRegressor(ShiftEstimator):
     def _inputs(self, x: np.ndarray, domain: np.ndarray) -> tuple[np.ndarray, Any]:
         """The features, and the source model's prediction if there is one, which a correction also sees."""
         x = soft_clip(self.pixels_(x if self.columns_ is None else x[:, self.columns_]), self.clip_)
-        x = np.c_[x, *([self.timeline_(domain)] if self.timeline_ else []), self.flag_ * (domain == TARGET)]
+        x = np.column_stack([x, *([self.timeline_(domain)] if self.timeline_ else []), self.flag_ * (domain == TARGET)])
         if self.base_ is None:
             return x, 0.0
         offset = self.base_(x)
-        return np.c_[x, offset], offset
+        return np.hstack([x, offset]), offset
 
     def _predict(self, x: np.ndarray, domain: np.ndarray) -> Prediction:
         mean = self._predict_mean(x, domain)

@@ -66,7 +66,7 @@ class Trees:
             following = self.children.take(
                 2 * node + (cells.take(row_start + self.feature.take(node)) > self.threshold.take(node))
             )
-            if np.array_equal(following, node):
+            if (following == node).all():
                 return self.value.take(node) @ self.to_output + self.intercept
             node = following
 

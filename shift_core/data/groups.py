@@ -35,8 +35,7 @@ def declared_groups(groups: Any, rows: int) -> np.ndarray:
 
 def dependent_groups(rows: Rows, *groupings: np.ndarray) -> np.ndarray:
     """`rows.group`, merged with any other groupings and wherever rows are copies or replicates of each other."""
-    flat = rows.x.reshape(len(rows.x), -1)
-    flat = flat[:, :: 1 + flat.shape[1] // MAX_COMPARED_VALUES]
+    flat = _compared_values(rows.x)
     codes = _row_codes(flat)
     pairs = [*map(_to_first, (rows.group, *groupings)), _copies(np.c_[codes, rows.y], flat, rows.y)]
     if rows.x.ndim == 2:
@@ -44,6 +43,28 @@ def dependent_groups(rows: Rows, *groupings: np.ndarray) -> np.ndarray:
     first, second = map(np.concatenate, zip(*pairs, strict=True))
     links = coo_array((np.ones(len(first), bool), (first, second)), shape=(len(flat),) * 2)
     return connected_components(links, directed=False)[1]
+
+
+def without_copies(rows: Rows) -> Rows:
+    """Hide each label that repeats an earlier row of its group and domain. It would pass for a noise-free replicate."""
+    grouped = np.flatnonzero(group_sizes(rows.group) > 1)
+    if not len(grouped):
+        return rows
+    own = rows.take(grouped)
+    _, first = _to_first(_row_codes(np.c_[_row_codes(_compared_values(own.x)), own.y, own.domain, own.group]))
+    return rows.with_labels(~np.isin(np.arange(len(rows.y)), grouped[first != np.arange(len(grouped))]))
+
+
+def within_group_variance(values: np.ndarray, group: np.ndarray) -> float:
+    """The pooled variance of `(rows, outputs)` about their group's mean; infinite if no group has two rows."""
+    freedom = len(group) - len(np.unique(group))
+    means = pd.DataFrame(values).groupby(group).transform("mean").to_numpy() if freedom else values
+    return float(np.mean((values - means) ** 2, axis=1).sum() / freedom) if freedom else np.inf
+
+
+def _compared_values(x: np.ndarray) -> np.ndarray:
+    flat = x.reshape(len(x), -1)
+    return flat[:, :: 1 + flat.shape[1] // MAX_COMPARED_VALUES]
 
 
 def _row_codes(values: np.ndarray) -> np.ndarray:

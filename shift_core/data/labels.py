@@ -36,7 +36,7 @@ def check_labels(y: Any, rows: int) -> np.ndarray:
 
 
 def label_names(y: Any) -> list[str] | None:
-    names = list(y.columns) if isinstance(y, pd.DataFrame) else [getattr(y, "name", None)]
+    names: list[Any] = list(y.columns) if isinstance(y, pd.DataFrame) else [getattr(y, "name", None)]
     return names if all(isinstance(name, str) for name in names) else None
 
 

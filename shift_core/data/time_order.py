@@ -57,7 +57,7 @@ def _successors(steps: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.nda
 
 
 def _opening(steps: np.ndarray) -> np.ndarray:
-    return sum(weight * steps[:, number].astype(float) for number, weight in enumerate((1.0, np.pi, np.e)))
+    return steps[:, 0] + np.pi * steps[:, 1].astype(float) + np.e * steps[:, 2].astype(float)
 
 
 def domain_times(sources: list[Any], rows: Rows) -> np.ndarray | None:

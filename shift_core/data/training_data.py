@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from shift_core.data.domains import TARGET, Domains
-from shift_core.data.groups import declared_groups, dependent_groups
+from shift_core.data.groups import declared_groups, dependent_groups, without_copies
 from shift_core.data.inputs import InputEncoder
 from shift_core.data.labels import LabelScaler, check_labels, check_same_order, check_weights
 from shift_core.data.rows import Rows, nested_sample
@@ -43,7 +43,7 @@ class TrainingData:
         order: Order = None
         if not rows.validation.any():
             order, times = _find_order(X, rows, encoder, domains)
-            rows = rows._replace(time=times, group=dependent_groups(rows))
+            rows = without_copies(rows._replace(time=times, group=dependent_groups(rows)))
         mean_weight = float(rows.weight[~np.isnan(rows.y).all(axis=1)].mean())
         return cls(rows._replace(weight=rows.weight / mean_weight), order, unknown, _names(groups), mean_weight)
 
@@ -54,7 +54,7 @@ class TrainingData:
         rows = self.rows._replace(validation=np.zeros_like(self.rows.validation)).followed_by(new)
         parts = (self.names, self.rows), (_names(groups), new)
         names = np.concatenate([np.full(len(own.y), None) if given is None else given for given, own in parts])
-        rows = rows._replace(group=dependent_groups(rows, declared_groups(names, len(names))))
+        rows = without_copies(rows._replace(group=dependent_groups(rows, declared_groups(names, len(names)))))
         order = None if self.order == "windows" else self.order
         return replace(self, rows=rows, order=order, unknown=np.r_[self.unknown, encoder.unknown(X)], names=names)
 

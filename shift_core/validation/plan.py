@@ -7,7 +7,6 @@ from itertools import pairwise
 from typing import Literal, NamedTuple
 
 import numpy as np
-from sklearn.model_selection import GroupKFold
 
 from shift_core.data.domains import TARGET
 from shift_core.data.rows import Prediction, Rows, group_sizes, nested_sample
@@ -239,6 +238,8 @@ def _has_several_domains(rows: Rows, pool: np.ndarray) -> bool:
 
 
 def _domain_masks(rows: Rows, pool: np.ndarray) -> _Masks:
+    from sklearn.model_selection import GroupKFold
+
     positions, domain = np.flatnonzero(pool), rows.domain[pool]
     splits = GroupKFold(min(SHIFT_FOLDS, len(np.unique(domain)))).split(positions, groups=domain)
     masks = [np.isin(np.arange(len(pool)), positions[test]) for _, test in splits]

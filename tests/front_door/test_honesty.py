@@ -38,6 +38,14 @@ def test_undeclared_copies_do_not_shrink_the_intervals(rows, jitter, independent
     assert np.mean(covered) > 0.83
 
 
+def test_a_row_entered_twice_counts_once():
+    problem = shifted(unlabelled=0)
+    twice = np.r_[0:200, 0:200]
+    model = fit(problem.x[twice], problem.y[twice], problem.domain[twice])
+    assert model.validation_note_ == "Held out 20 target labels in 5 folds: 20 independent labels."
+    assert problem.error(model) == pytest.approx(problem.error(fit(*problem.train)), rel=0.05)
+
+
 def test_the_reported_error_holds_for_new_patients():
     reported, delivered = [], []
     for seed in range(4):
