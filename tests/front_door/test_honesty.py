@@ -43,7 +43,8 @@ def test_a_row_entered_twice_counts_once():
     twice = np.r_[0:200, 0:200]
     model = fit(problem.x[twice], problem.y[twice], problem.domain[twice])
     assert model.validation_note_ == "Held out 20 target labels in 5 folds: 20 independent labels."
-    assert problem.error(model) == pytest.approx(problem.error(fit(*problem.train)), rel=0.05)
+    once = fit(problem.x[twice], np.r_[problem.y, np.nan * problem.y], problem.domain[twice])
+    assert model.predict(problem.x_test) == pytest.approx(once.predict(problem.x_test), abs=1e-3)
 
 
 def test_the_reported_error_holds_for_new_patients():

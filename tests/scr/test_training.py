@@ -119,7 +119,7 @@ def test_a_diverged_run_stops_and_names_the_term():
 
 def test_a_killed_run_resumes_to_the_same_result(tmp_path, monkeypatch):
     problem = shifted()
-    expected = paper(epochs=3).fit(*problem.train)
+    expected = paper(epochs=3).fit(problem.x, problem.y)
     monkeypatch.setattr(checkpoints, "SECONDS_BETWEEN_SAVES", 0)
     original, rounds = training._scanned_round, []
 
@@ -131,12 +131,12 @@ def test_a_killed_run_resumes_to_the_same_result(tmp_path, monkeypatch):
 
     monkeypatch.setattr(training, "_scanned_round", dies_in_the_fifth_round)
     with pytest.raises(KeyboardInterrupt):
-        paper(epochs=3, checkpoint_dir=tmp_path).fit(*problem.train)
-    resumed = paper(epochs=3, checkpoint_dir=tmp_path).fit(*problem.train)
+        paper(epochs=3, checkpoint_dir=tmp_path).fit(problem.x, problem.y)
+    resumed = paper(epochs=3, checkpoint_dir=tmp_path).fit(problem.x, problem.y)
     assert len(rounds) == 7
     assert_array_equal(resumed.predict(problem.x_test), expected.predict(problem.x_test))
     assert_array_equal(resumed.history_[1]["l_svd"], expected.history_[1]["l_svd"])
-    paper(epochs=3, checkpoint_dir=tmp_path).fit(problem.x, -problem.y, problem.domain)
+    paper(epochs=3, checkpoint_dir=tmp_path).fit(problem.x, -problem.y)
     assert len(rounds) == 13
 
 
