@@ -15,8 +15,9 @@ DRAWS = 4096
 CONCENTRATION, LEARNING_RATE = 2.0, 0.5
 # Every blend is charged this many labels at the prior blend's error, which caps what a lucky fit can earn.
 PRIOR_LABELS = 2.0
-# The prior itself leans, at this slower rate, away from predictors that are poor on their own.
-SOLO_RATE = 0.1
+# The prior itself leans, at this slower rate, away from predictors that are poor on their own. It stops at this many
+# labels, or it would rule out a weaker predictor that still improves the blend.
+SOLO_RATE, MAX_SOLO_LABELS = 0.1, 40
 MIN_WEIGHT = 0.03
 T = TypeVar("T")
 
@@ -60,7 +61,7 @@ def stack(residuals: np.ndarray, evidence: np.ndarray, prior: np.ndarray) -> np.
     if not products.any():
         return prior
     charge = PRIOR_LABELS * (prior @ products @ prior) / evidence.sum() + 1e-12 * np.trace(products)
-    alone = -SOLO_RATE * evidence.sum() / 2 * np.log(products.diagonal() + charge)
+    alone = -SOLO_RATE * min(evidence.sum(), MAX_SOLO_LABELS) / 2 * np.log(products.diagonal() + charge)
     draws = np.random.default_rng(0).dirichlet(CONCENTRATION * softmax(np.log(prior) + alone) + 1e-3, DRAWS)
     errors = np.sum(draws @ products * draws, axis=1) + charge
     weights = softmax(-LEARNING_RATE * evidence.sum() / 2 * np.log(errors)) @ draws
