@@ -1,7 +1,7 @@
 """How often `compare` calls a difference clear when there is none: python -m benchmarks.verdicts
 
-The first column is its paired test on two simulated methods that are equally good. The second is the whole of `compare`,
-with the default blend, on labels that are pure noise; it counts the verdicts that the old data helped.
+The first column is its paired test on two simulated methods that are equally good. The second is all of
+`compare`, with the default blend, on labels that are pure noise; it counts the verdicts that the old data helped.
 """
 
 import argparse

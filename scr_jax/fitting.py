@@ -10,7 +10,7 @@ import jax
 import numpy as np
 
 from scr_jax.methods import Method
-from scr_jax.mixing import share_quantiles
+from scr_jax.mixing import proportion_quantiles
 from scr_jax.network import Network
 from scr_jax.objectives import SCRObjective, State
 from scr_jax.optimisers import OPTIMISERS
@@ -170,7 +170,7 @@ class Trainer:
             weight_decay=_number(recipe.weight_decay),
             steps=_number(plan.steps),
             bandwidth=_number(max(bandwidth, 1e-12)),
-            shares=share_quantiles(recipe.mixup_concentration),
+            proportions=proportion_quantiles(recipe.mixup_concentration),
             weights=self._weights(recipe),
         )
 

@@ -13,7 +13,7 @@ from shift_core.numerics import squared_distances
 from shift_core.types import Array, Scalar
 
 CANDIDATES = 128
-SHARES = 1024
+PROPORTIONS = 1024
 WINDOW_BANDWIDTHS = 4.0
 
 
@@ -60,9 +60,9 @@ def transport_partners(first: Array, second: Array) -> jax.Array:
 
 
 @cache
-def share_quantiles(concentration: float) -> np.ndarray:
+def proportion_quantiles(concentration: float) -> np.ndarray:
     """Equally likely values of λ ~ Beta(a, a). Choosing among them compiles far quicker than a Beta sampler."""
-    return betaincinv(concentration, concentration, (np.arange(SHARES) + 0.5) / SHARES).astype(np.float32)
+    return betaincinv(concentration, concentration, (np.arange(PROPORTIONS) + 0.5) / PROPORTIONS).astype(np.float32)
 
 
 def mix(anchors: Array, partners: Array, share: Scalar) -> jax.Array:

@@ -62,7 +62,7 @@ class SCRObjective:
         }
         module = self.network.bind(params | state.statistics, draw.key)
         x = devices.split(data.x if self.streamed else data.x[draw.rows], self.mesh)
-        mix = partial(self._mix, draw.share) if self.method.partners else no_mix
+        mix = partial(self._mix, draw.proportion) if self.method.partners else no_mix
         labels, memory, adjust = mix(data.y[draw.rows]), dict(state.memory), no_mix
         if self.method.smooths_features:
             extremes = data.y[setting.rows[jnp.array([0, setting.size - 1])], 0]
@@ -89,7 +89,7 @@ class SCRObjective:
         weighted: Terms = {name: setting.weights[name] * value for name, value in values.items()}
         return weighted, State(statistics(module), memory, state.step + 1)
 
-    def _mix(self, share: jax.Array, stacked: jax.Array) -> jax.Array:
+    def _mix(self, proportion: jax.Array, stacked: jax.Array) -> jax.Array:
         """From anchors above partners to real rows above mixed ones."""
-        mixed = mixing.mix(stacked[: self.draw.other_rows], stacked[self.draw.batch_size :], share)
+        mixed = mixing.mix(stacked[: self.draw.other_rows], stacked[self.draw.batch_size :], proportion)
         return jnp.concatenate([stacked[: self.draw.batch_size], mixed]) if self.uses_real else mixed

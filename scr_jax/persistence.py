@@ -27,12 +27,12 @@ class Persistence:
         """None unless there is one output per series and repeating the last value explains most of it."""
         if rows.x.ndim != 3 or rows.x.shape[2] != rows.y.shape[1] or encoder.is_uint8:
             return None
-        unit = cls(encoder.spread / scaler.scale, (encoder.centre - scaler.centre) / scaler.scale, 1.0)
+        unscaled = cls(encoder.spread / scaler.scale, (encoder.centre - scaler.centre) / scaler.scale, 1.0)
         y = rows.y[rows.trainable]
-        unexplained = np.mean((y - unit.last(rows.x)[rows.trainable]) ** 2)
+        unexplained = np.mean((y - unscaled.last(rows.x)[rows.trainable]) ** 2)
         if not 0 < unexplained < MAX_UNEXPLAINED_SHARE * y.var(axis=0).mean():
             return None
-        return cls(unit.slope, unit.offset, float(np.sqrt(unexplained)))
+        return cls(unscaled.slope, unscaled.offset, float(np.sqrt(unexplained)))
 
     def last(self, x: np.ndarray) -> np.ndarray:
         return x[:, -1] * self.slope + self.offset

@@ -28,7 +28,7 @@ class Setting(NamedTuple):
     """One member's rows and hyperparameters.
 
     `rows` holds its `size` training rows, ascending in the first output. `domain_rows` holds them by
-    domain, and domain d runs from `domain_edges[d]` to `domain_edges[d + 1]`. λ is one of `shares`.
+    domain, and domain d runs from `domain_edges[d]` to `domain_edges[d + 1]`. λ is one of `proportions`.
     """
 
     rows: Array
@@ -39,7 +39,7 @@ class Setting(NamedTuple):
     weight_decay: Array
     steps: Array
     bandwidth: Array
-    shares: Array
+    proportions: Array
     weights: Params
 
 
@@ -48,7 +48,7 @@ class Draw(NamedTuple):
 
     anchors: jax.Array
     others: jax.Array
-    share: jax.Array
+    proportion: jax.Array
     key: jax.Array
 
     @property
@@ -67,11 +67,11 @@ class Sampler:
     domains: int
 
     def __call__(self, data: Data, setting: Setting, key: jax.Array, steps: int) -> Draw:
-        anchor_key, other_key, share_key, step_key = jax.random.split(key, 4)
+        anchor_key, other_key, proportion_key, step_key = jax.random.split(key, 4)
         anchors = self._anchors(setting, anchor_key, steps)
         others = self._others(data, setting, other_key, anchors[:, : self.other_rows])
-        share = jax.random.choice(share_key, setting.shares, (steps,))
-        return Draw(anchors, others, share, jax.random.split(step_key, steps))
+        proportion = jax.random.choice(proportion_key, setting.proportions, (steps,))
+        return Draw(anchors, others, proportion, jax.random.split(step_key, steps))
 
     def _anchors(self, setting: Setting, key: jax.Array, steps: int) -> jax.Array:
         if self.domains:

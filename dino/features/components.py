@@ -1,4 +1,4 @@
-"""A spectrum's views as their leading principal components."""
+"""A spectrum's pretreated forms as their leading principal components."""
 
 from dataclasses import dataclass
 
@@ -22,13 +22,13 @@ class SpectrumComponents:
 
     @classmethod
     def fit(cls, spectrum: Spectrum, x: np.ndarray) -> "SpectrumComponents":
-        return cls(spectrum, [_axes(view) for view in spectrum(x)])
+        return cls(spectrum, [_axes(treated) for treated in spectrum(x)])
 
     def __call__(self, x: np.ndarray) -> list[np.ndarray]:
-        return [view @ axes for view, axes in zip(self.spectrum(x), self.axes, strict=True)]
+        return [treated @ axes for treated, axes in zip(self.spectrum(x), self.axes, strict=True)]
 
 
-def _axes(view: np.ndarray) -> np.ndarray:
-    gain = reciprocal(view.std(axis=0), 1e-12)
-    directions = svd((view - view.mean(axis=0)) * gain, full_matrices=False)[2]
+def _axes(treated: np.ndarray) -> np.ndarray:
+    gain = reciprocal(treated.std(axis=0), 1e-12)
+    directions = svd((treated - treated.mean(axis=0)) * gain, full_matrices=False)[2]
     return gain[:, None] * directions[:MAX_COMPONENTS].T

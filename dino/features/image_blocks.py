@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from dino.features.pixels import ImageViews
+from dino.features.pixels import ColourAndContrast
 from shift_core.data.images import MAX_FITTING_IMAGES
 from shift_core.data.inputs import InputEncoder
 from shift_core.pretrained.features import PretrainedFeatures
@@ -34,7 +34,7 @@ class ImageColumns:
 class PretrainedImages:
     """An array's `pixels`, then its pretrained features. `spread` and `centre` undo the encoder's scaling."""
 
-    pixels: ImageViews | None
+    pixels: ColourAndContrast | None
     features: PretrainedFeatures
     spread: np.ndarray
     centre: np.ndarray
@@ -68,10 +68,12 @@ def image_blocks(
     weights = pretrained_weights(x, encoder, setting)
     if encoder.table is None:
         if weights is None:
-            return ImageViews(side)
+            return ColourAndContrast(side)
         sample = x[:: 1 + len(x) // MAX_FITTING_IMAGES]
         features = PretrainedFeatures.fit((own * encoder.spread + encoder.centre for own in _batches(sample)), weights)
-        return PretrainedImages(ImageViews(side) if with_pixels else None, features, encoder.spread, encoder.centre)
+        return PretrainedImages(
+            ColourAndContrast(side) if with_pixels else None, features, encoder.spread, encoder.centre
+        )
     spans = []
     for position, images in encoder.table.images.items():
         start = np.argmax(encoder.table.origin == position)

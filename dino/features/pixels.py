@@ -33,7 +33,7 @@ class Pooled:
 
 @storable("gp.image_features")
 @dataclass(frozen=True)
-class ImageViews:
+class ColourAndContrast:
     """The colour and contrast of an array of images."""
 
     side: int

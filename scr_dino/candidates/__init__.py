@@ -75,7 +75,7 @@ def default_candidates(rows: Rows, plan: SplitPlan, encoder: InputEncoder, has_w
         return ["dino"]
     # A network takes most of a fit's time, and on a table it repays that only with many labels and no shift.
     is_unshifted = plan.scheme == "rows" and not rows.in_target.any() and rows.trainable.sum() >= MIN_NETWORK_LABELS
-    networks = ["scr"] * (is_unshifted or (rows.x.ndim == 3 and not adapts))
+    networks = ["scr"] if is_unshifted or (rows.x.ndim == 3 and not adapts) else []
     return ["dino", *(f"{learner}_{use}" for learner in _PLAIN_PRIORS), *networks]
 
 

@@ -13,13 +13,12 @@ from scipy import linalg
 
 from dino.features.image_blocks import image_blocks
 from dino.features.kernel_inputs import KernelInputs
+from scr_dino.candidates.mean_only import MeanOnlyEstimator
 from shift_core.data.images import POOLED_SIDE
 from shift_core.data.rows import Prediction, Rows, group_sizes, nested_sample
-from shift_core.estimator import ShiftEstimator
 from shift_core.numerics import reciprocal
 from shift_core.pretrained.weights import WeightsSetting
 from shift_core.storage.schema import storable
-from shift_core.validation.noise import NoiseModel
 from shift_core.validation.plan import SplitPlan
 
 # Inputs have a total variance of 1, and each output a variance of 1.
@@ -62,7 +61,7 @@ class Likeness:
 
 
 @storable("blend.output_kernel")
-class OutputKernelRegressor(ShiftEstimator):
+class OutputKernelRegressor(MeanOnlyEstimator):
     """Uses an image's pretrained features, or its pixels if there are none. It never leaves the labels' range."""
 
     def __init__(
@@ -78,12 +77,6 @@ class OutputKernelRegressor(ShiftEstimator):
         self.features_ = KernelInputs.fit(x, self.encoder_, POOLED_SIDE, keep_grid=False, images=images)
         return super()._fit(rows, plan, rng)
 
-    def _refit(self, rows: Rows, plan: SplitPlan, rng: np.random.Generator, retune: bool = False) -> Prediction:
-        self.noise_ = NoiseModel.fit(rows.y[:0], rows.y[:0])
-        mean = super()._refit(rows, plan, rng).mean
-        self.noise_ = NoiseModel.fit(rows.y[plan.checked], mean)
-        return Prediction(mean, self.noise_.std(mean))
-
     def _settle(self, rows: Rows, rng: np.random.Generator) -> None:
         self.source_ = self._sample(rows, rows.settled if rows.settled.any() else rows.trainable & ~rows.in_target)
 
@@ -93,10 +86,9 @@ class OutputKernelRegressor(ShiftEstimator):
         late = rows.trainable & (~rows.settled if rows.settled.any() else rows.in_target)
         self.likeness_ = Likeness.fit(self.source_ + self._sample(rows, late))
 
-    def _predict(self, x: np.ndarray, domain: np.ndarray) -> Prediction:
+    def _predict_mean(self, x: np.ndarray, domain: np.ndarray) -> np.ndarray:
         starts = range(0, len(x), _ROWS_AT_ONCE)
-        mean = np.concatenate([self.likeness_(self._inputs(x[start : start + _ROWS_AT_ONCE])) for start in starts])
-        return Prediction(mean, self.noise_.std(mean))
+        return np.concatenate([self.likeness_(self._inputs(x[start : start + _ROWS_AT_ONCE])) for start in starts])
 
     def _sample(self, rows: Rows, mask: np.ndarray) -> list[Rows]:
         own = rows.take(nested_sample(mask, MAX_ROWS_A_SIDE))

@@ -8,15 +8,14 @@ import numpy as np
 from dino.features.pixels import Pooled
 from scr_dino.candidates.correction import Correction
 from scr_dino.candidates.learners import LEARNERS, Foreign, Learner, Predictor
+from scr_dino.candidates.mean_only import MeanOnlyEstimator
 from shift_core.data.domains import TARGET
 from shift_core.data.rows import Prediction, Rows
 from shift_core.data.spectra import thinned_features
 from shift_core.data.time_order import Timeline
-from shift_core.estimator import ShiftEstimator
 from shift_core.names import look_up, unknown_name
 from shift_core.numerics import soft_clip
 from shift_core.storage.schema import storable
-from shift_core.validation.noise import NoiseModel
 from shift_core.validation.plan import SplitPlan
 
 USES = ("source", "target", "pooled", "residual")
@@ -26,7 +25,7 @@ CLIP = 5.0
 
 
 @storable("blend.baseline")
-class PlainRegressor(ShiftEstimator):
+class PlainRegressor(MeanOnlyEstimator):
     """`learner` is "ridge", "trees", "forest" or a scikit-learn regressor, and `use` says which labels it sees.
 
     "pooled" sees all, with a flag for the target. "residual" learns the source, and a small GP then corrects it on
@@ -52,12 +51,6 @@ class PlainRegressor(ShiftEstimator):
         self.pixels_, self.clip_ = Pooled(8 if has_trees else 16), CLIP
         self.timeline_, self.seed_ = Timeline.find(rows), int(rng.integers(2**31))
         return super()._fit(rows, plan, rng)
-
-    def _refit(self, rows: Rows, plan: SplitPlan, rng: np.random.Generator, retune: bool = False) -> Prediction:
-        self.noise_ = NoiseModel.fit(rows.y[:0], rows.y[:0])
-        mean = super()._refit(rows, plan, rng).mean
-        self.noise_ = NoiseModel.fit(rows.y[plan.checked], mean)
-        return Prediction(mean, self.noise_.std(mean))
 
     def _settle(self, rows: Rows, rng: np.random.Generator) -> None:
         source = rows.settled if rows.settled.any() else rows.trainable & ~rows.in_target
@@ -104,10 +97,6 @@ class PlainRegressor(ShiftEstimator):
             return x, 0.0
         offset = self.base_(x)
         return np.hstack([x, offset]), offset
-
-    def _predict(self, x: np.ndarray, domain: np.ndarray) -> Prediction:
-        mean = self._predict_mean(x, domain)
-        return Prediction(mean, self.noise_.std(mean))
 
     def _predict_mean(self, x: np.ndarray, domain: np.ndarray) -> np.ndarray:
         x, offset = self._inputs(x, domain)

@@ -11,7 +11,7 @@ from dino.features.image_blocks import has_images
 from scr_dino.candidates.images import PRETRAINED, kernel_candidates
 from scr_dino.estimator import ShiftRegressor
 from shift_core.data.rows import Prediction, Rows
-from shift_core.estimator import Validation
+from shift_core.flow import Validation
 from shift_core.network_estimator import NetworkEstimator
 from shift_core.validation.calibration import Calibration
 from shift_core.validation.plan import Fold, SplitPlan

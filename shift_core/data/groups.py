@@ -33,13 +33,16 @@ def declared_groups(groups: Any, rows: int) -> np.ndarray:
     return np.where(codes < 0, len(names) + np.arange(rows), codes)
 
 
-def dependent_groups(rows: Rows, *groupings: np.ndarray) -> np.ndarray:
-    """`rows.group`, merged with any other groupings and wherever rows are copies or replicates of each other."""
+def dependent_groups(rows: Rows, *groupings: np.ndarray, first_new: int = 0) -> np.ndarray:
+    """`rows.group`, merged with any other groupings and wherever rows are copies or replicates of each other.
+
+    The rows before `first_new` have been searched for replicates already.
+    """
     flat = _compared_values(rows.x)
     codes = _row_codes(flat)
     pairs = [*map(_to_first, (rows.group, *groupings)), _copies(np.c_[codes, rows.y], flat, rows.y)]
     if rows.x.ndim == 2:
-        pairs += [_copies(codes[:, None], flat, rows.y[:, :0]), _replicates(rows)]
+        pairs += [_copies(codes[:, None], flat, rows.y[:, :0]), _replicates(rows, first_new)]
     first, second = map(np.concatenate, zip(*pairs, strict=True))
     links = coo_array((np.ones(len(first), bool), (first, second)), shape=(len(flat),) * 2)
     return connected_components(links, directed=False)[1]
@@ -90,12 +93,13 @@ def _copies(key: np.ndarray, x: np.ndarray, y: np.ndarray) -> Pairs:
     return own[linked], first[linked]
 
 
-def _replicates(rows: Rows) -> Pairs:
+def _replicates(rows: Rows, first_new: int) -> Pairs:
     """A row's nearest neighbours are its replicates if they stand apart in the inputs, or alone share its label."""
     labelled = ~np.isnan(rows.y).all(axis=1)
     pool = np.flatnonzero(labelled)
     x, y = rows.x[pool], np.nan_to_num(rows.y[pool])
-    if len(pool) < 4 or np.sum(np.ptp(x, axis=0) > 0) < MIN_VARYING_COLUMNS:
+    labelled[:first_new] = False
+    if len(pool) < 4 or not labelled.any() or np.sum(np.ptp(x, axis=0) > 0) < MIN_VARYING_COLUMNS:
         return pool[:0], pool[:0]
     sides = labelled & rows.in_target, labelled & ~rows.in_target
     searched = np.searchsorted(pool, np.concatenate([nested_sample(side, MAX_SEARCHED_ROWS) for side in sides]))

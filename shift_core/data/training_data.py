@@ -54,7 +54,9 @@ class TrainingData:
         rows = self.rows._replace(validation=np.zeros_like(self.rows.validation)).followed_by(new)
         parts = (self.names, self.rows), (_names(groups), new)
         names = np.concatenate([np.full(len(own.y), None) if given is None else given for given, own in parts])
-        rows = without_copies(rows._replace(group=dependent_groups(rows, declared_groups(names, len(names)))))
+        rows = without_copies(
+            rows._replace(group=dependent_groups(rows, declared_groups(names, len(names)), first_new=len(self.rows.y)))
+        )
         order = None if self.order == "windows" else self.order
         return replace(self, rows=rows, order=order, unknown=np.r_[self.unknown, encoder.unknown(X)], names=names)
 

@@ -7,10 +7,11 @@ from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import LinearRegression
 
 from scr_dino import ShiftRegressor, load
-from scr_dino.candidates import learners
+from scr_dino.candidates import default_candidates, learners
 from scr_dino.candidates.plain import USES
 from shift_core.data import training_data
 from shift_core.data.rows import Rows
+from shift_core.validation.plan import SplitPlan
 from tests.problems import shifted, signal
 
 
@@ -72,6 +73,14 @@ def test_without_target_labels_whole_domains_are_held_out():
     assert problem.error(model) < 0.3 * problem.y_test.std()
 
 
+@pytest.mark.parametrize(("rows", "domains", "joins"), [(1000, 1, True), (999, 1, False), (1000, 3, False)])
+def test_a_network_joins_on_a_large_table_of_one_domain(rows, domains, joins):
+    problem, model = shifted(sources=rows, labels=0, unlabelled=0), ShiftRegressor()
+    data = model._prepare(problem.x, problem.y, np.arange(rows) % domains, None, None, None)
+    plan = SplitPlan.make(data.rows, data.order, np.random.default_rng(0))
+    assert ("scr" in default_candidates(data.rows, plan, model.encoder_, False)) == joins
+
+
 def test_a_trend_over_the_years_continues():
     problem, year = shifted(target=signal, labels=0, unlabelled=0), 2010 + np.arange(180) % 9
     model = ShiftRegressor(random_state=0).fit(problem.x, problem.y + year - 2010, year)
@@ -126,3 +135,12 @@ def test_a_model_too_large_to_keep_its_source_still_updates_or_refuses_unchanged
     with pytest.raises(ValueError, match="too large to keep the rows"):
         pooled.update(new.x_test[:9], new.y_test[:9])
     assert_array_equal(pooled.predict(problem.x_test), before)
+
+
+def test_an_update_with_labels_that_the_model_already_has_changes_nothing():
+    problem = shifted()
+    model = ShiftRegressor(candidates=["ridge_residual"], random_state=0).fit(*problem.train)
+    before = model.predict(problem.x_test)
+    model.update(problem.x[180:200], problem.y[180:200])
+    assert model.validation_note_ == "Held out 20 target labels in 5 folds: 20 independent labels."
+    assert_allclose(model.predict(problem.x_test), before)

@@ -4,7 +4,7 @@ import pytest
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from scr_jax.mixing import c_mixup_partners, share_quantiles, transport_partners
+from scr_jax.mixing import c_mixup_partners, proportion_quantiles, transport_partners
 
 draw = jax.jit(c_mixup_partners)
 
@@ -29,7 +29,7 @@ def test_a_million_rows_need_no_table():
 
 
 def test_shares_have_the_beta_distributions_moments():
-    assert (share_quantiles(2).mean(), share_quantiles(2).var()) == pytest.approx((0.5, 0.05), rel=1e-3)
+    assert (proportion_quantiles(2).mean(), proportion_quantiles(2).var()) == pytest.approx((0.5, 0.05), rel=1e-3)
 
 
 def test_k_mixup_finds_the_optimal_assignment():

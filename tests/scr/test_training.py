@@ -44,7 +44,7 @@ def test_one_step_of_the_objective_matches_the_formula(mix_at):
         return np.maximum(outputs, slope * outputs)
 
     def mixed(array):
-        return float(draw.share) * array[draw.anchors] + (1 - float(draw.share)) * array[draw.others]
+        return float(draw.proportion) * array[draw.anchors] + (1 - float(draw.proportion)) * array[draw.others]
 
     first = layer("backbone.layers.0", x)
     first_mixed = mixed(first) if mix_at == "hidden" else layer("backbone.layers.0", mixed(x))
