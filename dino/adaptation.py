@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from dino import variances
 from dino.covariances.adaptive import DEPARTURES, TARGET_PRIOR, UNCORRELATED, noise_and_correlation
-from dino.covariances.base import embed_points, gram
+from dino.covariances.base import Points, embed_points, gram
 from dino.linalg import factorise, solve, whiten
 from dino.posterior import Posterior
 from dino.solvers import with_params
@@ -33,13 +33,46 @@ class Adaptation(NamedTuple):
     unrelated: float
 
 
-class _Moments(NamedTuple):
-    """At the target's rows: the source GP's mean and covariance, any domain's departure, and each of `DEPARTURES`."""
+@dataclass(frozen=True)
+class _Moments:
+    """What the `source` GP expects at the target's rows. Most candidates for `centring` need only the mean."""
 
-    mean: np.ndarray
-    covariance: np.ndarray
-    usual: np.ndarray
-    departures: np.ndarray
+    source: Posterior
+    x: np.ndarray
+    domain: np.ndarray
+
+    @cached_property
+    def mean(self) -> np.ndarray:
+        return self._cross @ self.source.weights
+
+    @cached_property
+    def covariance(self) -> np.ndarray:
+        """Of the function that all domains share."""
+        return self.source.covariance(self._points, self._cross) - self.usual
+
+    @cached_property
+    def usual(self) -> np.ndarray:
+        """The covariance of any domain's departure."""
+        return self._departure()
+
+    @cached_property
+    def departures(self) -> np.ndarray:
+        """That of each of `DEPARTURES`, at unit variance."""
+        return np.array([self._departure(name) - self.usual for name in DEPARTURES])
+
+    @cached_property
+    def _points(self) -> Points:
+        return self.source.support.embed(self.x, self.domain)
+
+    @cached_property
+    def _cross(self) -> np.ndarray:
+        return self.source.support.gram(self._points, self.source.support.points)
+
+    def _departure(self, *names: str) -> np.ndarray:
+        support = self.source.support
+        params = support.device_params | dict.fromkeys(("loading", *names), np.zeros(()))
+        points = embed_points(support.covariance, params, self.x, self.domain)
+        return gram(support.covariance, params, points, points)
 
 
 @dataclass(frozen=True)
@@ -66,7 +99,7 @@ class TargetLabels:
 
         best = int(np.argmax(scores))
         (centring, scale), (_, probability, slope) = options[best], results[best]
-        mean = self._mean(centring)[seen]
+        mean = self._at(centring).mean[seen]
         found = {name: probability @ own for name, own in draws.items()}
         # The offset must also cover a jump in level, and what a new loading does to the level.
         jump = np.mean(y / scale - mean, axis=0)
@@ -92,7 +125,7 @@ class TargetLabels:
         parts = [(plain.covariance + plain.usual)[pair], *(own[pair] for own in plain.departures), *self._noise(seen)]
         problems = []
         for centring, scale in options:
-            mean = self._mean(centring)[seen]
+            mean = self._at(centring).mean[seen]
             problems.append((_near(self.rows.y[seen] / scale - mean), mean - mean.mean(axis=0)))
         coefficients = np.c_[np.ones(variances.DRAWS), *self._variances(draws)]
         return draws, variances.weigh(np.array(parts), coefficients, problems, prior["loading"][1])
@@ -113,7 +146,7 @@ class TargetLabels:
         """Whether to remove the gap between the domains' mean inputs, and the factor on the source's labels."""
         if len(seen) < MIN_TARGET_LABELS:
             return [(0.0, 1.0)]
-        expected = self._mean(0.0)[seen].var(axis=0) + np.exp(self.params["noise"])
+        expected = self._at(0.0).mean[seen].var(axis=0) + np.exp(self.params["noise"])
         ratio = float(np.sqrt(np.mean(self.rows.y[seen].var(axis=0) / expected)))
         scales = [1.0, -1.0, ratio, -ratio] if ratio > 2 or 1e-6 < ratio < 0.5 else [1.0, -1.0]
         return [(0.0, scale) for scale in scales] + [(1.0, 1.0)] * bool(self.params["mean_gap"].any())
@@ -145,27 +178,11 @@ class TargetLabels:
         names, code = np.unique(self.rows.group, return_inverse=True)
         return np.random.default_rng(0).permutation(len(names))[code]
 
-    def _mean(self, centring: float) -> np.ndarray:
-        return self._at(centring).mean
-
     def _at(self, centring: float) -> _Moments:
         if centring not in self._moments:
-            params = (
-                self.params
-                | _OFF
-                | {"centring": np.asarray(centring), "loading": np.ones(()), "label_scale": np.ones(())}
-            )
-            source, rows = with_params(self.source, params), (self.rows.x, self.rows.domain)
-
-            def departure(*names: str) -> np.ndarray:
-                own = params | dict.fromkeys(("loading", *names), np.zeros(()))
-                points = embed_points(source.support.covariance, own, *rows)
-                return gram(source.support.covariance, own, points, points)
-
-            usual = departure()
-            mean = source.support.gram(source.support.embed(*rows), source.support.points) @ source.weights
-            departures = np.array([departure(name) - usual for name in DEPARTURES])
-            self._moments[centring] = _Moments(mean, source.joint(*rows)[0] - usual, usual, departures)
+            plain = {"centring": np.asarray(centring), "loading": np.ones(()), "label_scale": np.ones(())}
+            source = with_params(self.source, self.params | _OFF | plain)
+            self._moments[centring] = _Moments(source, self.rows.x, self.rows.domain)
         return self._moments[centring]
 
 

@@ -98,7 +98,7 @@ class Evidence:
         if "power" in params:
             y, log_slope = box_cox(y, *power_and_reach(params, params["lowest"]))
         points = self.covariance.embed(params, data.x[batch], domain)
-        matrix = self.covariance.between(params, points, points)
+        matrix = self.covariance.between(params, *_one_sided(points))
         diagonal = self.covariance.noise(params, domain) * data.noise_scale[batch] + RELATIVE_JITTER * matrix.diagonal()
 
         def cost(counted: Array) -> jax.Array:
@@ -112,6 +112,15 @@ class Evidence:
             centre, width = (ravel_pytree(own)[0] for own in setting.prior)
             terms["prior"] = _prior_cost((learned - centre) / width)
         return terms, state
+
+
+def _one_sided(points: PyTree) -> tuple[PyTree, PyTree]:
+    """The points twice. A symmetric matrix's sides have equal gradients, so the first takes both, at half the cost."""
+
+    def doubled(own: jax.Array) -> jax.Array:
+        return 2 * own - jax.lax.stop_gradient(own) if jnp.issubdtype(own.dtype, jnp.floating) else own
+
+    return jax.tree.map(doubled, points), jax.lax.stop_gradient(points)
 
 
 def _prior_cost(distances: jax.Array) -> jax.Array:

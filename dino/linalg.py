@@ -77,8 +77,9 @@ def _cost_backward(
 ) -> tuple[jax.Array, jax.Array]:
     """The closed form is several times quicker than differentiating the factorisation."""
     lower, solved = saved
-    root = whiten(lower, jnp.eye(len(lower), dtype=lower.dtype))
-    return incoming * (weight * root.T @ root - solved @ solved.T / 2), incoming * solved
+    # As above, the transpose only saves a copy.
+    precision = solve(lower, jnp.eye(len(lower), dtype=lower.dtype)).T
+    return incoming * (weight * precision - solved @ solved.T / 2), incoming * solved
 
 
 gaussian_cost.defvjp(_cost_forward, _cost_backward)

@@ -65,13 +65,13 @@ class Support(_PicklesFieldsOnly):
     def factor(self) -> tuple[Array, float]:
         """The Cholesky factor and its jitter. A large one stays on the GPU, if there is one."""
         if self.noise_scale is not None and accelerated.is_worthwhile(len(self.x)):
-            found = accelerated.factorise(self.covariance, self._device_params, self.x, self.domain, self.noise_scale)
+            found = accelerated.factorise(self.covariance, self.device_params, self.x, self.domain, self.noise_scale)
             if found:
                 return found
         return factorise(self._lower_triangle)
 
     def _lower_triangle(self) -> np.ndarray:
-        matrix = gram(self.covariance, self._device_params, self.points, self.points, mirror=False)
+        matrix = gram(self.covariance, self.device_params, self.points, self.points, mirror=False)
         matrix[np.diag_indices_from(matrix)] += _diagonal(self.points, self.noise_scale)
         return matrix
 
@@ -89,14 +89,14 @@ class Support(_PicklesFieldsOnly):
         return whole
 
     @cached_property
-    def _device_params(self) -> Params:
+    def device_params(self) -> Params:
         return jax.device_put(self.params)
 
     def embed(self, x: np.ndarray, domain: np.ndarray) -> Points:
-        return embed_points(self.covariance, self._device_params, x, domain)
+        return embed_points(self.covariance, self.device_params, x, domain)
 
     def gram(self, a: Points, b: Points) -> np.ndarray:
-        return gram(self.covariance, self._device_params, a, b)
+        return gram(self.covariance, self.device_params, a, b)
 
     def crosses(self, x: np.ndarray, domain: np.ndarray) -> Iterator[tuple[slice, Points, np.ndarray]]:
         """New rows a few at a time, each part with its covariance to the support."""
@@ -143,10 +143,12 @@ class Posterior(_PicklesFieldsOnly):
     def joint(self, x: np.ndarray, domain: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The covariance of the noise-free function, and each row's noise variance."""
         points = self.support.embed(x, domain)
-        covariance = self.support.gram(points, points)
-        for sign, root in self._corrections(self.support.gram(points, self.support.points)):
-            covariance += sign * root.T @ root
-        return covariance, points.noise
+        return self.covariance(points, self.support.gram(points, self.support.points)), points.noise
+
+    def covariance(self, points: Points, cross: np.ndarray) -> np.ndarray:
+        """Of the noise-free function, given the points' prior covariance with the support."""
+        explained = sum(sign * root.T @ root for sign, root in self._corrections(cross))
+        return self.support.gram(points, points) + explained
 
     @cached_property
     def _mean_of_one(self) -> Callable[[np.ndarray, np.ndarray], jax.Array]:

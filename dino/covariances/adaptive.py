@@ -55,13 +55,18 @@ KNOTS, BUMP_WIDTH = np.linspace(-2.25, 2.25, 6), 1.1
 
 
 class _Embedded(NamedTuple):
+    """Every hyperparameter is folded in here, row by row, which leaves little to do or differentiate for each pair.
+
+    A pair of arrays holds a product's left and right factor.
+    """
+
     scaled: jax.Array
     additive: jax.Array
-    departing: jax.Array
+    loading: tuple[jax.Array, jax.Array]
+    offsets: jax.Array
     domain: jax.Array
     group: jax.Array
-    group_noise: jax.Array
-    distribution: PyTree
+    own: dict[str, jax.Array]
 
 
 @storable("gp.adaptive_covariance")
@@ -103,39 +108,47 @@ class AdaptiveCovariance(Covariance):
         )
 
         in_target = (domain == TARGET)[:, None]
-        fresh = (x[:, : values.shape[1]] - params["mean_gap"] * in_target) * params["weight"]
-        departing = [scaled * jnp.exp(params["target_linear"] / 2), fresh * jnp.exp(params["target_fresh_linear"] / 2)]
+        label_scale = jnp.where(in_target, params["label_scale"], 1)
+        loading = label_scale * jnp.where(in_target, params["loading"], 1)
+        loadings = loading, loading
+        if self.distribution_kernel:
+            shut, opened = (jnp.exp(jax.nn.log_sigmoid(sign * params["gate"]) / 2) for sign in (-1, 1))
+            halves = [opened * loading * own / 2**0.5 for own in embedding]
+            loadings = jnp.hstack([shut * loading, *halves]), jnp.hstack([shut * loading, *halves[::-1]])
+
+        def departure(name: str) -> jax.Array:
+            return label_scale * in_target * jnp.exp(params[name] / 2)
+
+        root = values.shape[1] ** 0.5
+        fresh = (x[:, : values.shape[1]] - params["mean_gap"]) * params["weight"]
+        departing = [departure("target_linear") * scaled / root, departure("target_fresh_linear") * fresh / root]
         noise, correlation = noise_and_correlation(params, domain)
+        several = label_scale * params["several_sources"]
+        own = {
+            "offset": several * jnp.exp(params["source_offset"] / 2),
+            "shared": several * jnp.exp(params["source_own"] / 2),
+            "network": departure("target_network"),
+            "group": label_scale * (jnp.sqrt(noise * correlation) * x[:, -1])[:, None],
+        }
         return _Embedded(
-            scaled,
-            jnp.concatenate([slopes, curves.reshape(len(x), -1)], axis=1) / values.shape[1] ** 0.5,
-            jnp.concatenate(departing, axis=1) / values.shape[1] ** 0.5,
+            scaled * jnp.exp(params["scale"]),
+            jnp.hstack([slopes, curves.reshape(len(x), -1)]) / root,
+            loadings,
+            jnp.hstack([loading, departure("target_offset"), *departing]),
             jnp.asarray(domain),
             jnp.asarray(x[:, -2]),
-            jnp.sqrt(noise * correlation) * x[:, -1],
-            embedding,
+            own,
         )
 
     def between(self, params: Params, a: _Embedded, b: _Embedded) -> jax.Array:
-        network = jnp.exp(params["amplitude"]) * self._network(params, a.scaled, b.scaled)
-        shared = network + a.additive @ b.additive.T
-        source_own = params["several_sources"] * (
-            jnp.exp(params["source_offset"]) + jnp.exp(params["source_own"]) * shared
-        )
-        target_own = (
-            jnp.exp(params["target_offset"]) + jnp.exp(params["target_network"]) * network + a.departing @ b.departing.T
-        )
-        if self.distribution_kernel:
-            gate = jax.nn.sigmoid(params["gate"])
-            shared *= 1 - gate + gate * distribution.distribution_kernel(a.distribution, b.distribution)
-        in_group = (a.group[:, None] == b.group) * jnp.outer(a.group_noise, b.group_noise)
-        own = (a.domain[:, None] == b.domain) * (source_own + (b.domain == TARGET) * target_own + in_group)
+        def own(name: str) -> jax.Array:
+            return a.own[name] * b.own[name].T
 
-        def for_target(name: str) -> jax.Array:
-            left, right = (jnp.where(side.domain == TARGET, params[name], 1) for side in (a, b))
-            return jnp.outer(left, right)
-
-        return for_target("label_scale") * (for_target("loading") * (1 + shared) + own)
+        network = jnp.exp(params["amplitude"]) * self.kernel(a.scaled, b.scaled)
+        same_domain, same_group = a.domain[:, None] == b.domain, a.group[:, None] == b.group
+        loading = a.loading[0] @ b.loading[1].T + same_domain * own("shared")
+        offsets = a.offsets @ b.offsets.T + same_domain * (own("offset") + same_group * own("group"))
+        return loading * (network + a.additive @ b.additive.T) + own("network") * network + offsets
 
     def noise(self, params: Params, domain: Array) -> jax.Array:
         noise, correlation = noise_and_correlation(params, domain)

@@ -22,7 +22,8 @@ class Covariance(ABC):
         """Whatever can be worked out row by row, with rows on the leading axis."""
 
     @abstractmethod
-    def between(self, params: Params, a: PyTree, b: PyTree) -> jax.Array: ...
+    def between(self, params: Params, a: PyTree, b: PyTree) -> jax.Array:
+        """Swapping `a` and `b` must give the transpose, whatever their values. Tuning relies on it."""
 
     @abstractmethod
     def noise(self, params: Params, domain: Array) -> jax.Array: ...

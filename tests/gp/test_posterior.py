@@ -287,3 +287,22 @@ def test_suggestions_are_the_greedy_optimum():
     for _ in range(4):
         chosen.append(min(set(range(12)) - set(chosen), key=lambda row: left([*chosen, row])))
     assert most_informative(covariance, np.full(12, NOISE), 4).tolist() == chosen
+
+
+@pytest.mark.parametrize("recipe", ["default", "paper"])
+def test_one_side_of_the_matrix_gives_the_whole_gradient(recipe):
+    support = DINORegressor(recipe, basis_size=8, random_state=0).fit(*shifted().train).components_[0].posterior.support
+    covariance, x, domain = support.covariance, support.x[-24:], support.domain[-24:]
+    varied = {name: own + 0.0 for name, own in support.params.items() if name in ("gate", "column_scale", "map")}
+    symmetric = np.cov(np.random.default_rng(0).normal(size=(24, 30)))
+
+    def total(varied, sides):
+        params = support.params | varied
+        return (symmetric * covariance.between(params, *sides(covariance.embed(params, x, domain)))).sum()
+
+    with float64():
+        gradient = jax.jit(jax.grad(total), static_argnums=1)
+        ours, expected = gradient(varied, evidence._one_sided), gradient(varied, lambda points: (points, points))
+    assert expected
+    for name in expected:
+        assert_allclose(ours[name], expected[name], rtol=1e-7, atol=1e-12)
