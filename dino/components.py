@@ -38,7 +38,7 @@ class Component:
     weight: BlendWeight = BlendWeight()  # noqa: RUF009
 
     def mean(self, x: np.ndarray, domain: np.ndarray) -> np.ndarray:
-        return self.labels.moments(self.posterior.mean(x, domain), self.typical_variance)[0]
+        return self.labels.mean(self.posterior.mean(x, domain), self.typical_variance)
 
     def predict(self, x: np.ndarray, domain: np.ndarray) -> Prediction:
         return self.labels.prediction(*self.posterior.marginals(x, domain), self.typical_variance)

@@ -66,18 +66,22 @@ class LabelMap:
         return warped + (standard - inside) * np.exp(log_slope)
 
     def prediction(self, mean: np.ndarray, variance: np.ndarray, typical_variance: np.ndarray) -> Prediction:
-        return Prediction(self.moments(mean, typical_variance)[0], self.moments(mean, variance)[1])
-
-    def moments(self, mean: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The label's mean and standard deviation, given the GP's Gaussian `(rows, outputs)` and `(rows,)`."""
-        std = np.sqrt(variance).reshape(-1, 1) * np.ones_like(mean)
-        if self.warp is not None:
-            values = self._unwarp(mean + _NODES[:, None, None] * std, *self.warp)
-            mean = np.tensordot(_WEIGHTS, values, 1)
-            std = np.sqrt(np.tensordot(_WEIGHTS, (values - mean) ** 2, 1))
-        return self.centre + self.scale * mean, self.scale * std
+        return Prediction(self.mean(mean, typical_variance), self.std(mean, variance))
 
-    def _unwarp(self, warped: np.ndarray, power: np.ndarray, reach: np.ndarray) -> np.ndarray:
-        inside = np.clip(warped, *box_cox(np.stack([self.lowest, self.highest]), power, reach)[0])
+    def mean(self, mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
+        return self.centre + self.scale * (mean if self.warp is None else self._at_nodes(mean, variance) @ _WEIGHTS)
+
+    def std(self, mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
+        if self.warp is None:
+            return self.scale * np.sqrt(variance).reshape(-1, 1) * np.ones_like(mean)
+        values = self._at_nodes(mean, variance)
+        return self.scale * np.sqrt((values - (values @ _WEIGHTS)[..., None]) ** 2 @ _WEIGHTS)
+
+    def _at_nodes(self, mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
+        """Standardised labels at the quadrature's nodes, which are on the last axis."""
+        assert self.warp is not None
+        warped, (power, reach) = mean + _NODES[:, None, None] * np.sqrt(variance).reshape(-1, 1), self.warp
+        inside = np.clip(warped, *box_cox(np.array([self.lowest, self.highest]), power, reach)[0])
         ratio = (1 + power * inside / reach) ** (1 / power)
-        return reach * (ratio - 1) + (warped - inside) * ratio ** (1 - power)
+        return (reach * (ratio - 1) + (warped - inside) * ratio ** (1 - power)).transpose(1, 2, 0)

@@ -8,15 +8,16 @@ import numpy as np
 
 from dino.adaptation import TargetLabels
 from dino.components import Component, Prior
-from dino.covariances.adaptive import AdaptiveCovariance, noise_and_correlation
+from dino.covariances.adaptive import DEPARTURES, AdaptiveCovariance, noise_and_correlation
 from dino.covariances.published import PublishedCovariance
 from dino.estimators.spectral_route import SpectralRoute
 from dino.features.image_blocks import image_blocks
 from dino.features.kernel_inputs import KernelInputs
 from dino.kernels import KernelFn, NetworkKernel
 from dino.linalg import float64
+from dino.posterior import Posterior
 from dino.recipes import default, paper
-from dino.solvers import MAX_EXACT_ROWS, extend
+from dino.solvers import MAX_EXACT_ROWS, extend, with_params
 from shift_core.data.domains import TARGET
 from shift_core.data.inputs import Scaling
 from shift_core.data.rows import Prediction, Rows, nested_sample, positions_in
@@ -184,6 +185,13 @@ class DINORegressor(SpectralRoute):
         alone._tune(own, rng)
         posterior = alone._solve(own, own.trainable, self.max_exact_rows, rng)
         return Component(posterior, alone.prior_.labels, _noise(alone.prior_.params, TARGET), BlendWeight(weight, 0.0))
+
+    def _for_design(self, posterior: Posterior) -> Posterior:
+        """Before any target label, departures take their prior's mean: labels are worth most where they are large."""
+        if self._is_published or (posterior.support.domain == TARGET).any():
+            return posterior
+        expected = {name: np.asarray(centre + width**2 / 2) for name, (centre, width) in DEPARTURES.items()}
+        return with_params(posterior, posterior.support.params | expected)
 
     def _kernel_inputs(self, x: np.ndarray, domain: np.ndarray) -> np.ndarray:
         """For the default covariance, each new row is a group of its own with the usual noise."""

@@ -101,10 +101,18 @@ class GaussianProcessEstimator(ShiftEstimator):
             return mixed_covariance(self.components_, self._kernel_inputs(x, domain), domain)
 
     def _joint(self, x: np.ndarray, domain: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The function's covariance under the leading component, and each row's noise."""
-        posterior = max(self.components_, key=lambda own: own.weight.target).posterior
+        """The function's covariance under the leading component, and each row's noise, scaled by what rows matter."""
+        leading, features = max(self.components_, key=lambda own: own.weight.target), self._kernel_inputs(x, domain)
         with float64():
-            return posterior.joint(self._kernel_inputs(x, domain), domain)
+            covariance, noise = self._for_design(leading.posterior).joint(features, domain)
+            # Errors grow with the warp's slope. Weighing by its square would chase the few largest labels.
+            slope = leading.labels.std(leading.posterior.mean(features, domain), np.full(1, 1e-6)).mean(axis=1)
+        weight = slope / slope.mean()
+        return covariance * np.sqrt(np.outer(weight, weight)), noise * weight
+
+    def _for_design(self, posterior: Posterior) -> Posterior:
+        """The posterior under which rows are chosen for labelling."""
+        return posterior
 
     def _fit(self, rows: Rows, plan: SplitPlan, rng: np.random.Generator) -> Prediction:
         check_counts(image_side=self.image_side, max_exact_rows=self.max_exact_rows)

@@ -1,12 +1,12 @@
 """The default recipe's features: a table's columns, and blocks derived from a spectrum or an image."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri
 
 from dino.features.components import SpectrumComponents
+from dino.features.corrections import tabulate
 from dino.features.pixels import Pooled
 from shift_core.data.inputs import InputEncoder
 from shift_core.data.spectra import Spectrum
@@ -18,7 +18,6 @@ MAX_FITTING_ROWS = 4096
 MAX_GAUSSIANISED, MAX_CURVES = 128, 32
 CLIP = 6.0
 MIN_WIDTH = 16
-_LEVELS = (np.arange(64) + 0.5) / 64
 Blocks = Callable[[np.ndarray], list[np.ndarray] | np.ndarray]
 
 
@@ -28,7 +27,7 @@ class KernelInputs:
     """In order: table columns, the blocks from `source`, `extras` given by the caller, padding, then corrections.
 
     Features with the same entry in `column` share a learned scale, and `weight` is 0 on the padding. A correction is
-    what must be added to a column to make its distribution Gaussian. `knots` and `corrections` tabulate it for the
+    what must be added to a column to make its distribution more Gaussian. `knots` and `corrections` tabulate it for the
     first columns, and there are `corrected` of them with their own padding.
     """
 
@@ -38,8 +37,8 @@ class KernelInputs:
     gain: np.ndarray
     column: np.ndarray
     weight: np.ndarray
-    knots: np.ndarray
-    corrections: np.ndarray
+    knots: Sequence[np.ndarray]
+    corrections: Sequence[np.ndarray]
     corrected: int
     clip: float
 
@@ -81,12 +80,9 @@ class KernelInputs:
         centre = np.concatenate([np.zeros(0), *(block.mean(axis=0) for block in blocks)])
         # A block's features share one scale, or its quiet corners and minor components would be blown up.
         gain = reciprocal(np.repeat([np.sqrt(block.var(axis=0).mean()) for block in blocks], sizes), 1e-12)
-        knots = (
-            np.quantile(soft_clip(x[:, columns[:continuous]], CLIP), _LEVELS, axis=0).T
-            if continuous
-            else np.empty((0, 0))
-        )
-        corrections = np.array([_correction(own) for own in knots]).reshape(knots.shape)
+        zeros = -encoder.centre * encoder.gain
+        tables = [tabulate(x[:, own], zeros[own], CLIP) for own in columns[:continuous]]
+        knots, corrections = [own for own, _ in tables], [own for _, own in tables]
         corrected = 0 if encoder.table is None else min(width, MAX_GAUSSIANISED)
         return cls(columns, source, centre, gain, column, weight, knots, corrections, corrected, CLIP)
 
@@ -112,10 +108,3 @@ class KernelInputs:
 def _blocks(source: Blocks | None, x: np.ndarray) -> list[np.ndarray]:
     blocks = [] if source is None else source(x)
     return [blocks] if isinstance(blocks, np.ndarray) else blocks
-
-
-def _correction(knots: np.ndarray) -> np.ndarray:
-    """Tied knots share the score of their middle rank."""
-    middle = (np.searchsorted(knots, knots, "left") + np.searchsorted(knots, knots, "right")) / (2 * len(knots))
-    scores = ndtri(middle)
-    return (scores - scores.mean()) / scores.std() - knots if np.ptp(knots) else np.zeros_like(knots)

@@ -50,6 +50,7 @@ def stack(residuals: np.ndarray, evidence: np.ndarray, prior: np.ndarray) -> np.
 
     The errors' size is integrated out, so what counts is the ratio of two blends' errors raised to the number of
     labels. A few labels therefore move the weights only a little, however well one predictor happens to fit them.
+    A row that is hard for all predictors counts for less, or a few such rows would decide alone.
 
     Args:
         residuals: Held-out residuals `(rows, outputs, predictors)`.
@@ -57,9 +58,11 @@ def stack(residuals: np.ndarray, evidence: np.ndarray, prior: np.ndarray) -> np.
         prior: The relative weights before any evidence.
     """
     prior = prior / prior.sum()
-    products = np.einsum("r,roi,roj->ij", evidence, residuals, residuals)
-    if not products.any():
+    difficulty = np.mean(residuals**2, axis=(1, 2))
+    if not evidence @ difficulty:
         return prior
+    tempered = evidence / (difficulty + evidence @ difficulty / evidence.sum())
+    products = np.einsum("r,roi,roj->ij", tempered, residuals, residuals)
     charge = PRIOR_LABELS * (prior @ products @ prior) / evidence.sum() + 1e-12 * np.trace(products)
     alone = -SOLO_RATE * min(evidence.sum(), MAX_SOLO_LABELS) / 2 * np.log(products.diagonal() + charge)
     draws = np.random.default_rng(0).dirichlet(CONCENTRATION * softmax(np.log(prior) + alone) + 1e-3, DRAWS)
