@@ -1,10 +1,12 @@
 """SCR as a scikit-learn regressor."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from scr_jax import trend
 from scr_jax.fitting import Trainer
 from scr_jax.methods import parse_method
 from scr_jax.network import Network
@@ -15,6 +17,7 @@ from shift_core.data.inputs import Scaling
 from shift_core.data.rows import Prediction, Rows
 from shift_core.data.spectra import Spectrum, thinned_features
 from shift_core.data.spectra.scores import SpectrumScores
+from shift_core.data.time_order import Timeline
 from shift_core.network_estimator import NetworkEstimator
 from shift_core.storage.schema import storable
 from shift_core.validation.plan import SplitPlan
@@ -53,6 +56,7 @@ class SCRRegressor(NetworkEstimator):
 
     columns_: np.ndarray | None
     scores_: SpectrumScores | None
+    timeline_: Timeline | None
 
     def __init__(
         self,
@@ -93,14 +97,14 @@ class SCRRegressor(NetworkEstimator):
 
     def features(self, X: Any) -> np.ndarray:
         """F, the input of the last linear layer, from the first member."""
-        x, _ = self._encode(X, None)
-        model = self._models[0]
-        return model.network_.features({name: value[:1] for name, value in model.values_.items()}, model._used(x))[:, 0]
+        encoded, model = self._encode(X, None), self._models[0]
+        first = {name: value[:1] for name, value in model.values_.items()}
+        return model.network_.features(first, model._used(*encoded))[:, 0]
 
     def predict_members(self, X: Any) -> np.ndarray:
         """Each member's own predictions, members first. On a GPU that is many seeds for the time of one."""
-        x, _ = self._encode(X, None)
-        return self.scaler_.restore(np.concatenate([model._members(x) for model in self._models], axis=-1))
+        encoded = self._encode(X, None)
+        return self.scaler_.restore(np.concatenate([model._members(*encoded) for model in self._models], axis=-1))
 
     def _recipe(self, row_axes: int, rows: int = 0, **unless_given: Any) -> Recipe:
         given = {name: getattr(self, name) for name in _SHORTCUTS if getattr(self, name) is not None}
@@ -116,12 +120,18 @@ class SCRRegressor(NetworkEstimator):
 
     def _fit(self, rows: Rows, plan: SplitPlan, rng: np.random.Generator) -> Prediction:
         recipe = self._recipe(rows.x.ndim - 1, int(rows.trainable.sum()))
-        self.columns_ = self.scores_ = None
+        self.columns_ = self.scores_ = self.timeline_ = None
         given = rows
         if recipe.model == "wave_mlp" and (spectrum := Spectrum.find(rows.x, self.encoder_)):
             recipe = self._recipe(1, int(rows.trainable.sum()), **FOR_SPECTRA)
             rows = rows._replace(x=self._condense(spectrum, rows))
+        elif recipe.model == "wave_mlp":
+            self.timeline_ = Timeline.find(rows)
+            rows = rows._replace(x=self._used(rows.x, rows.domain))
         self.network_ = Network.for_rows(recipe.model, recipe.model_options, rows.x, rows.y.shape[1], recipe.sigmoid)
+        wants_trend = any(own.get("trend", recipe.trend) for own in recipe.candidates or [{}])
+        if wants_trend and rows.x.ndim == 2 and rows.x.shape[1] <= trend.MAX_FEATURES and not recipe.sigmoid:
+            self.network_ = replace(self.network_, has_trend=True)
         forecasts = recipe.model == "window_mlp"
         self.persistence_ = Persistence.find(rows, self.encoder_, self.scaler_) if forecasts else None
         learned = rows._replace(y=self.persistence_.changes(rows.x, rows.y)) if self.persistence_ else rows
@@ -139,20 +149,22 @@ class SCRRegressor(NetworkEstimator):
         return self._held_out(given, plan, self._levels(rows.x[plan.checked], held_out))
 
     def _ensemble(self, x: np.ndarray, domain: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        members = self.network_.predict(self.values_, self._used(x)).astype(float)
+        members = self.network_.predict(self.values_, self._used(x, domain)).astype(float)
         return self._levels(x, members.mean(axis=1)), members.var(axis=1) * self._step**2
 
-    def _members(self, x: np.ndarray) -> np.ndarray:
-        return self._levels(x, self.network_.predict(self.values_, self._used(x)).swapaxes(0, 1))
+    def _members(self, x: np.ndarray, domain: np.ndarray) -> np.ndarray:
+        return self._levels(x, self.network_.predict(self.values_, self._used(x, domain)).swapaxes(0, 1))
 
     def _condense(self, spectrum: Spectrum, rows: Rows) -> np.ndarray:
         if rows.trainable.sum() < MIN_LABELS_FOR_SCORES:
             self.columns_ = thinned_features(rows.x, self.encoder_, MAX_BANDS)
-            return self._used(rows.x)
+            return self._used(rows.x, rows.domain)
         self.scores_, scores = SpectrumScores.fit(spectrum, rows)
         return scores
 
-    def _used(self, x: np.ndarray) -> np.ndarray:
+    def _used(self, x: np.ndarray, domain: np.ndarray) -> np.ndarray:
+        if self.timeline_ is not None:
+            return np.c_[x, self.timeline_(domain)]
         if self.scores_ is not None:
             return self.scores_(x)
         return x if self.columns_ is None else x[:, self.columns_]

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
+from scr_jax import trend
 from scr_jax.methods import Method
 from scr_jax.mixing import proportion_quantiles
 from scr_jax.network import Network
@@ -75,6 +76,8 @@ class Trainer:
         for path in statistics:
             if (name := path.rpartition(".")[2]) in NETWORK_SETTINGS:
                 statistics[path] = np.array([getattr(member.recipe, name) for member in members], np.float32)
+        if self.network.has_trend:
+            self._start_trends(members, statistics)
         data, history = self._data(), []
         for number, objective in enumerate(self._stages(recipe, len(members))):
             plan = replace(self._plan(recipe, objective), stream=self._stream if self._streams else None)
@@ -92,6 +95,18 @@ class Trainer:
             params, statistics = trained.members.params, trained.members.state.statistics
             history.append(trained.history)
         return Fitted(params | statistics, history)
+
+    def _start_trends(self, members: list[Member], statistics: Params) -> None:
+        """Each trend is blind to its member's held-out labels."""
+        found: dict[bytes, Params] = {}
+        for number, (recipe, held) in enumerate(members):
+            if not recipe.trend:
+                continue
+            if held.tobytes() not in found:
+                seen = self.rows.trainable & ~held
+                found[held.tobytes()] = trend.fitted_values(self.rows, seen, *self.network.input_shape)
+            for name, value in found[held.tobytes()].items():
+                statistics[name][number] = value
 
     def _checked_rows(self, held: np.ndarray) -> np.ndarray:
         if self.rows.validation.any():

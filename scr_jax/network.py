@@ -12,6 +12,7 @@ from flax import nnx
 
 from scr_jax.models import MODELS
 from scr_jax.models.resnet import pretrained_values
+from scr_jax.trend import Trend
 from shift_core.numerics import as_float
 from shift_core.storage.schema import storable
 from shift_core.training.compiled import compiled
@@ -27,6 +28,7 @@ class Regressor(nnx.Module):
         registry = {name: partial(model, **dict(network.options)) for name, model in MODELS.items()}
         self.backbone = functional.build_backbone(network.model, registry, network.input_shape, rngs)
         self.head = dense(functional.feature_count(self.backbone, network.input_shape), network.outputs, rngs)
+        self.trend = Trend(*network.input_shape, network.outputs) if network.has_trend else None
         self.sigmoid = network.sigmoid
         if self.sigmoid:
             self.head.kernel[...] = 0.01 * jax.random.normal(rngs.params(), self.head.kernel.shape)
@@ -40,6 +42,8 @@ class Regressor(nnx.Module):
         hidden = mix_at == "hidden" and functional.can_mix(self.backbone)
         features = self.backbone(x, mix=mix) if hidden else self.backbone(mix(x))
         predictions = self.head(adjust(features))
+        if self.trend is not None:
+            predictions = mix(self.trend(x)) + self.trend.residual[...] * predictions
         if hasattr(self.backbone, "shortcut") and x.shape[-1] == predictions.shape[-1]:
             predictions += self.backbone.shortcut(mix(x))
         return features, nnx.sigmoid(predictions) if self.sigmoid else predictions
@@ -54,6 +58,7 @@ class Network:
     outputs: int
     sigmoid: bool
     fingerprint: str = ""
+    has_trend: bool = False
 
     @classmethod
     def for_rows(cls, model: Any, options: Mapping[str, Any], x: np.ndarray, outputs: int, sigmoid: bool) -> "Network":

@@ -74,7 +74,8 @@ class SCRObjective:
             memory["fds"] = smoothing.observe(memory["fds"], outputs.features, bins, ends_epoch)
 
         real_rows = self.draw.batch_size if self.uses_real else 0
-        errors = mix(data.weight[draw.rows]) * (outputs.predictions - labels) ** 2
+        unit = 1 if module.trend is None else module.trend.residual[...]
+        errors = mix(data.weight[draw.rows]) * ((outputs.predictions - labels) / unit) ** 2
         values = {}
         if self.uses_real and not any(TERMS[name].replaces_mse for name in self.method.terms):
             values["mse"] = errors[:real_rows].mean()

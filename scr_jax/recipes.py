@@ -32,6 +32,7 @@ class Recipe:
         wave_frequency: The typical starting frequency of `WaveMLP`'s waves, per standard deviation.
         input_dropout: The share of cells that `WaveMLP` hides in training.
         bend_width: The span of inputs over which `WaveMLP`'s activation bends; 0 is a ReLU.
+        trend: On a table, the network learns only what a ridge regression leaves.
         shape_only: `RobustConvNet` ignores colour, brightness and contrast.
         fragility: Multiplies a candidate's error on held-out domains, which show only some of the ways to shift.
         select_by: "mse" or "correlation", on the validation rows.
@@ -65,6 +66,7 @@ class Recipe:
     wave_frequency: float = 0.3
     input_dropout: float = 0.0
     bend_width: float = 0.0
+    trend: bool = False
     shape_only: bool = False
     fragility: float = 1.0
     n_members: int = 1
@@ -106,6 +108,7 @@ TUNABLE = (
     "alpha",
     "beta",
     "fragility",
+    "trend",
     *NETWORK_SETTINGS,
 )
 
@@ -135,10 +138,10 @@ RECIPES: dict[str, dict[int, dict[str, Any]]] = {
             "learning_rate": 1e-2,
             "weight_decay": 0.1,
             "candidates": (
-                {"wave_frequency": 0.05, "bend_width": 5.0, "learning_rate": 3e-3},
+                {"wave_frequency": 0.05, "bend_width": 5.0, "learning_rate": 3e-3, "trend": True},
                 {"wave_frequency": 0.1, "input_dropout": 0.35},
                 {"wave_frequency": 0.1, "bend_width": 5.0},
-                {"wave_frequency": 0.8, "bend_width": 0.5},
+                {"wave_frequency": 0.8, "bend_width": 0.5, "trend": True},
             ),
         },
         2: _DEFAULT
@@ -165,7 +168,9 @@ def make_recipe(name: str, row_axes: int, changes: dict[str, Any], rows: int = 0
     recipe = Recipe(**look_up("recipe", name, RECIPES)[row_axes])
     if recipe.steps:
         recipe = replace(recipe, steps=int(recipe.steps * min(max(rows / USUAL_ROWS, 1) ** 0.5, MAX_STEP_GROWTH)))
-    fixed = set(changes) | (set(NETWORK_SETTINGS) if changes.get("model", recipe.model) != recipe.model else set())
+    fixed = set(changes) | (
+        {*NETWORK_SETTINGS, "trend"} if changes.get("model", recipe.model) != recipe.model else set()
+    )
     fixed |= {"fragility"} if "shape_only" in fixed else set()
     searched = {
         tuple((key, value) for key, value in candidate.items() if key not in fixed): None

@@ -1,4 +1,4 @@
-"""Bayesian ridge regression, averaged over its penalty by held-out error."""
+"""Ridge regression: with the penalty that held-out error picks, or Bayesian and averaged over the penalty."""
 
 from typing import NamedTuple
 
@@ -6,12 +6,30 @@ import numpy as np
 from scipy.linalg import eigh
 from scipy.special import softmax
 
+from shift_core.data.rows import Rows, group_sizes
 from shift_core.data.standards import group_means
 from shift_core.storage.schema import storable
 
 PENALTIES = np.logspace(-10, 1, 34)
 # Held-out errors choose a penalty as if there were at most this many, so that near ties are averaged.
 MAX_EVIDENCE_ROWS = 100
+MIN_ROWS_FOR_SLOPES = 3
+
+
+def cross_validated_ridge(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+    """The slopes `(features, outputs)` and the intercepts.
+
+    Leaving out one row would leave its replicates in, so the penalty is chosen on one row of each group.
+    """
+    from sklearn.linear_model import Ridge, RidgeCV
+
+    single = rows.take(np.unique(rows.group, return_index=True)[1])
+    if len(single.y) < MIN_ROWS_FOR_SLOPES:
+        return np.zeros((rows.x.shape[1], rows.y.shape[1])), np.average(rows.y, axis=0, weights=rows.weight)
+    model = RidgeCV(np.logspace(-6, 6, 25)).fit(single.x, single.y, single.weight)
+    if len(single.y) < len(rows.y):
+        model = Ridge(model.alpha_, solver="svd").fit(rows.x, rows.y, rows.weight / group_sizes(rows.group))
+    return model.coef_.reshape(rows.y.shape[1], -1).T, np.ravel(model.intercept_)
 
 
 @storable("ridge.fit")

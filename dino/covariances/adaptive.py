@@ -13,7 +13,7 @@ from dino.covariances.plain import NOISE_FLOOR
 from dino.kernels import NetworkKernel
 from shift_core.data.domains import TARGET
 from shift_core.storage.schema import storable
-from shift_core.types import Array, Params, PyTree
+from shift_core.types import Array, Params
 
 # The centre and width of each hyperparameter's prior.
 PRIOR = {

@@ -21,6 +21,7 @@ PRIOR = {
 }
 SLOPE_WIDTH = 0.25
 LENGTH = 1.0
+_ROWS_AT_ONCE = 4096
 
 
 @storable("blend.correction")
@@ -61,7 +62,7 @@ class Correction:
         return cls(slopes, jump + offset * solved.sum(axis=0) - centre @ slopes, scale, rows.x * scale, smooth * solved)
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
-        blocks = np.array_split(x * self.scale, 1 + len(x) // 4096)
+        blocks = (x[start : start + _ROWS_AT_ONCE] * self.scale for start in range(0, len(x), _ROWS_AT_ONCE))
         smooth = np.concatenate([_matern(own, self.centres) @ self.coefficients for own in blocks])
         return x @ self.slope + self.intercept + smooth
 

@@ -7,11 +7,9 @@ from typing import Any
 import numpy as np
 
 from scr_dino.candidates.trees import boosted_trees, forest
-from shift_core.data.rows import Rows, group_sizes
+from shift_core.data.rows import Rows
+from shift_core.ridge import cross_validated_ridge
 from shift_core.storage.schema import storable
-
-_PENALTIES = np.logspace(-6, 6, 25)
-MIN_ROWS_FOR_SLOPES = 3
 
 Predictor = Callable[[np.ndarray], np.ndarray]
 Learner = Callable[[Rows, int], Predictor]
@@ -28,16 +26,7 @@ class Linear:
 
 
 def ridge(rows: Rows, seed: int) -> Linear:
-    """Leaving out one row would leave its replicates in, so the penalty is chosen on one row of each group."""
-    from sklearn.linear_model import Ridge, RidgeCV
-
-    single = rows.take(np.unique(rows.group, return_index=True)[1])
-    if len(single.y) < MIN_ROWS_FOR_SLOPES:
-        return Linear(np.zeros((rows.x.shape[1], rows.y.shape[1])), np.average(rows.y, axis=0, weights=rows.weight))
-    model = RidgeCV(_PENALTIES).fit(single.x, single.y, single.weight)
-    if len(single.y) < len(rows.y):
-        model = Ridge(model.alpha_, solver="svd").fit(rows.x, rows.y, rows.weight / group_sizes(rows.group))
-    return Linear(model.coef_.reshape(rows.y.shape[1], -1).T, np.ravel(model.intercept_))
+    return Linear(*cross_validated_ridge(rows))
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ FOREST_TREES, MAX_FOREST_ROWS = 48, 20_000
 MAX_DEPTH = 32
 # On small tables threads gain nothing, and on a busy machine they cost a hundredfold.
 MIN_CELLS_FOR_THREADS = 1_000_000
-_ROWS_AT_ONCE = 512
+_ROWS_AT_ONCE, _LEVELS_AT_ONCE = 512, 4
 
 
 class Nodes(NamedTuple):
@@ -60,15 +61,17 @@ class Trees:
         return np.concatenate([self._walk(x[i : i + _ROWS_AT_ONCE]) for i in range(0, len(x), _ROWS_AT_ONCE)])
 
     def _walk(self, x: np.ndarray) -> np.ndarray:
-        cells, row_start = x.ravel(), x.shape[1] * np.arange(len(x))[:, None]
-        node = np.broadcast_to(self.roots, (len(x), len(self.roots)))
-        while True:
-            following = self.children.take(
-                2 * node + (cells.take(row_start + self.feature.take(node)) > self.threshold.take(node))
-            )
-            if (following == node).all():
-                return self.value.take(node) @ self.to_output + self.intercept
-            node = following
+        cells, row_start = x.ravel(), np.repeat(x.shape[1] * np.arange(len(x)), len(self.roots))
+        node, (feature, children) = np.tile(self.roots, len(x)), self._indices
+        while (children[2 * node] != node).any():
+            for _ in range(_LEVELS_AT_ONCE):
+                node = children[node + node + (cells[row_start + feature[node]] > self.threshold[node])]
+        return self.value[node].reshape(len(x), -1) @ self.to_output + self.intercept
+
+    @cached_property
+    def _indices(self) -> tuple[np.ndarray, np.ndarray]:
+        """In NumPy's own index type, since converting them would take much of one row's time."""
+        return self.feature.astype(np.intp), self.children.ravel().astype(np.intp)
 
 
 def boosted_trees(rows: Rows, seed: int) -> Trees:

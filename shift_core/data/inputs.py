@@ -25,12 +25,12 @@ def check_inputs(X: Any) -> Table:
     """A pandas frame or a NumPy array that has rows and columns; the caller's object is not copied."""
     if not isinstance(X, pd.DataFrame) and hasattr(X, "get_columns"):
         X = pd.DataFrame({column.name: _from_polars(column) for column in X.get_columns()})
-    elif hasattr(X, "column_names") and hasattr(X, "to_pandas"):
+    elif not isinstance(X, pd.DataFrame) and hasattr(X, "column_names") and hasattr(X, "to_pandas"):
         X = X.to_pandas()
     if isinstance(X, np.ma.MaskedArray) and X.ndim == 2 and X.dtype.kind in "biuf":
         X = np.ma.filled(X.astype(float), np.nan)
     if isinstance(X, pd.DataFrame):
-        if X.empty:
+        if 0 in X.shape:
             raise ValueError(f"X is empty: it has shape {X.shape}.")
         return X
     if not (isinstance(X, np.ndarray) and X.ndim >= 2 and X.size and X.dtype.kind in "biuf"):

@@ -49,7 +49,8 @@ class MissingCodes:
 
     def find(self, values: np.ndarray) -> np.ndarray:
         is_code = (values < self.floor) | (values > self.ceiling)
-        is_code[is_code] = _is_among(values[is_code], self.codes)
+        if is_code.any():
+            is_code[is_code] = _is_among(values[is_code], self.codes)
         return is_code
 
     def cleared(self, values: np.ndarray) -> np.ndarray:

@@ -91,6 +91,12 @@ def test_weights_stay_steady_on_ten_labels_and_a_lucky_fit_on_five_cannot_take_o
     assert stack(lucky, np.ones(5), np.array([0.6, 0.3, 0.1]))[2] < 0.33
 
 
+def test_one_row_that_is_hard_for_all_does_not_decide_the_weights():
+    residuals = np.random.default_rng(0).normal(size=(60, 1, 2)) * [1, 3]
+    residuals[0] = 60, 30
+    assert stack(residuals, np.ones(60), np.ones(2))[0] > 0.6
+
+
 @pytest.mark.parametrize("labels", [6, 10, 20, 50])
 @pytest.mark.parametrize("noise", [stats.norm(), stats.t(3)], ids=["normal", "heavy"])
 def test_equally_good_methods_differ_clearly_in_at_most_five_percent_of_draws(labels, noise):

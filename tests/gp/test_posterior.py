@@ -248,9 +248,11 @@ def test_the_warp_is_box_cox_and_its_moments_match_sampling():
     labels = LabelMap(np.zeros(1), np.ones(1), y[0], y[-1]).warped({"power": np.array([0.5]), "gap": np.array([-1.0])})
     reach = 1.05 + np.exp(-1)
     assert_allclose(labels.forward(y), reach * boxcox(1 + y / reach, 0.5))
-    assert_allclose(labels.moments(labels.forward(y), np.zeros(50))[0], y, atol=1e-9)
+    assert_allclose(labels.mean(labels.forward(y), np.zeros(50)), y, atol=1e-9)
     draws = reach * ((1 + 0.5 * np.random.default_rng(0).normal(1, 0.4, 400_000) / reach) ** 2 - 1)
-    assert_allclose(np.ravel(labels.moments(np.ones((1, 1)), np.array([0.16]))), [draws.mean(), draws.std()], rtol=5e-3)
+    assert_allclose(
+        np.ravel(labels.prediction(np.ones((1, 1)), *np.full((2, 1), 0.16))), [draws.mean(), draws.std()], rtol=5e-3
+    )
 
 
 def test_std_covariance_and_samples_agree():

@@ -62,17 +62,19 @@ class Schema:
         return (self.formats[choice] for choice in self.choices)
 
     def positions(self, *kinds: str) -> np.ndarray:
-        return np.flatnonzero(np.array([own.kind in kinds for own in self.formats], bool)[self.choices])
+        return self._has_kind(*kinds).nonzero()[0]
+
+    def _has_kind(self, *kinds: str) -> np.ndarray:
+        return np.array([own.kind in kinds for own in self.formats], bool)[self.choices]
 
     def read(self, source: Source, spelling: Spelling | None = None) -> Typed:
         """A cell that can be read in two ways is read as in training, or refused if its table speaks against that."""
         spelling = spelling or Spelling()
-        table, formats = Reading(source, (*self.missing, *spelling.missing)), list(self)
-        is_ready = np.zeros(len(formats), bool)
-        is_ready[self.positions("number", "duration")] = True
-        if not (self.missing or spelling.missing) and np.all(is_ready & table.is_native):
+        table = Reading(source, (*self.missing, *spelling.missing))
+        is_ready = self._has_kind("number", "duration") & table.is_native
+        if not (self.missing or spelling.missing) and is_ready.all():
             return Typed(source.cells, ".")
-        unread = np.flatnonzero(~(is_ready & table.is_native)).tolist()
+        formats, unread = list(self), np.flatnonzero(~is_ready).tolist()
         table.inspect({position: formats[position].kind for position in unread})
         table.recall(formats, spelling)
         return table.read(formats)

@@ -59,7 +59,7 @@ class Reading:
 
     def __init__(self, source: Source, missing: Sequence[str]) -> None:
         self.source, self._missing = source, missing
-        self.dtypes = list(source.cells.dtypes)
+        self.dtypes = source.cells.dtypes.tolist()
         self.is_native = np.array([isinstance(own, np.dtype) and own.kind in "biuf" for own in self.dtypes], bool)
         self.kinds: dict[int, str] = {}
         self.readers: dict[int, Any] = {}

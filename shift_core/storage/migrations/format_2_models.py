@@ -134,7 +134,7 @@ REWRITES: dict[str, Callable[[Fields], Record]] = {old: partial(Record, new) for
     "PlainRegressor": _baseline,
     "ShiftRegressor": _blend,
     "DINORegressor": partial(_estimator, "gp.dino", timeline_=None, spectral_=[]),
-    "SCRRegressor": partial(_estimator, "scr.model", scores_=None),
+    "SCRRegressor": partial(_estimator, "scr.model", scores_=None, timeline_=None),
     "NNGPRegressor": partial(_estimator, "gp.nngp"),
     "NTKGPRegressor": partial(_estimator, "gp.ntkgp"),
     "ATGPRegressor": partial(_estimator, "gp.atgp"),
