@@ -22,6 +22,7 @@ from experiments.tables import as_markdown
 
 CONSTANT = {"adapt": "target_mean", "generalise": "mean"}
 GP = {"adapt": "gp_pooled", "generalise": "gp"}
+SHOWN = {kind: ["autogluon", "catboost", GP[kind], CONSTANT[kind]] for kind in GP}
 
 
 def score(build: Callable[..., Any], split: Split, seed: int) -> dict[str, float]:
@@ -53,7 +54,7 @@ def find_peer(name: str, autogluon: Path | None) -> Callable[[Split], np.ndarray
 
 def summarise(ours: pd.DataFrame, peers: pd.DataFrame, kind: str) -> pd.DataFrame:
     rivals = peers.drop(columns=CONSTANT[kind])
-    errors = [ours["ours"], peers[["autogluon", "catboost", GP[kind], CONSTANT[kind]]], ours["interval score"]]
+    errors = [ours["ours"], peers.filter(SHOWN[kind]), ours["interval score"]]
     ratios = pd.concat(errors, axis=1).div(rivals.min(axis=1), axis=0)
     table = ratios.assign(coverage=ours["coverage"])
     table.loc["geometric mean"] = {**np.exp(np.log(ratios).mean()), "coverage": ours["coverage"].mean()}
@@ -66,13 +67,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kind", choices=tables.SEEDS)
     parser.add_argument("--estimator", default="scr_dino:ShiftRegressor", help="module:name")
-    parser.add_argument("--tables", nargs="+", metavar="NAME", help="by default all")
+    parser.add_argument("--set", choices=tables.SETS, default="first")
+    parser.add_argument("--tables", nargs="+", metavar="NAME", help="by default all of the set")
     parser.add_argument("--remeasure", nargs="+", default=[], metavar="PEER", help="columns of suite/KIND_errors.csv")
     parser.add_argument("--autogluon", type=Path, metavar="PYTHON", help="the Python of AutoGluon's environment")
     options = parser.parse_args()
-    peers, build = tables.recorded_errors(options.kind), pkgutil.resolve_name(options.estimator)
+    peers, build = tables.recorded_errors(options.kind, options.set), pkgutil.resolve_name(options.estimator)
     if unknown := {*(options.tables or ()), *options.remeasure} - {*peers.index, *peers.columns}:
-        parser.error(f"{options.kind}_errors.csv has no table or peer {sorted(unknown)}")
+        parser.error(f"{options.kind}_errors.csv has no table or peer {sorted(unknown)} in the {options.set} set")
     remeasured = {name: find_peer(name, options.autogluon) for name in options.remeasure}
     ours = {}
     for table in options.tables or peers.index:

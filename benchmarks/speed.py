@@ -48,8 +48,8 @@ GPU: dict[str, Work] = {
 }
 GROUPS = {"everyday": EVERYDAY, "methods": METHODS, "steps": STEPS, "gpu": GPU}
 WORKS = EVERYDAY | METHODS | STEPS | GPU
-# Each has both kinds of task. The first has under 1,000 source rows, and the second as many as a task takes.
-TABLES = ["rice_yield", "texas_sales"]
+# Both are unseen and have both kinds of task. One has under 1,000 source rows, and one as many as a task takes.
+TABLES = ["pig_weight", "storm_wind"]
 
 
 def main() -> None:

@@ -38,11 +38,11 @@ def ratio(split: Split, draws: int) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--draws", type=int, default=4, help="splits of the test rows into pool and scored rows")
-    draws = parser.parse_args().draws
+    parser.add_argument("--set", choices=tables.SETS, default="first")
+    options = parser.parse_args()
     warnings.simplefilter("ignore")
-    ratios = pd.Series(
-        {name: ratio(tables.split("adapt", name, 0), draws) for name in tables.recorded_errors("adapt").index}
-    )
+    names = tables.recorded_errors("adapt", options.set).index
+    ratios = pd.Series({name: ratio(tables.split("adapt", name, 0), options.draws) for name in names})
     print(f"{ratios.round(3).to_string()}\ngeometric mean {np.exp(np.log(ratios).mean()):.3f}")
 
 

@@ -28,7 +28,7 @@ class Regressor(nnx.Module):
         registry = {name: partial(model, **dict(network.options)) for name, model in MODELS.items()}
         self.backbone = functional.build_backbone(network.model, registry, network.input_shape, rngs)
         self.head = dense(functional.feature_count(self.backbone, network.input_shape), network.outputs, rngs)
-        self.trend = Trend(*network.input_shape, network.outputs) if network.has_trend else None
+        self.trend = Trend(network.input_shape[0], network.outputs) if network.has_trend else None
         self.sigmoid = network.sigmoid
         if self.sigmoid:
             self.head.kernel[...] = 0.01 * jax.random.normal(rngs.params(), self.head.kernel.shape)

@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -11,6 +13,15 @@ settings.load_profile("seeded")
 os.environ["SCR_DINO_IMAGE_WEIGHTS"] = "none"
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+# Compiling takes nearly half of the tests' time, and these flags shorten it. XLA aborts on a flag that it has retired.
+QUICK_COMPILING = "--xla_cpu_use_fusion_emitters=false --xla_backend_optimization_level=1"
+
+
+def pytest_configure():
+    if "XLA_FLAGS" not in os.environ:
+        probe, flags = [sys.executable, "-c", "import jax; jax.devices()"], {"XLA_FLAGS": QUICK_COMPILING}
+        if not subprocess.run(probe, env=os.environ | flags, capture_output=True).returncode:
+            os.environ.update(flags)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -10,6 +10,8 @@ import pandas as pd
 from benchmarks.suite import splits
 
 SEEDS = {"adapt": (0, 1), "generalise": (0,)}
+# The defaults were developed on the first two. The last is only for reporting: change nothing because of it.
+SETS = ("first", "second", "unseen")
 LISTING = pd.read_csv(Path(__file__).with_name("tables.csv"), index_col="name", keep_default_na=False)
 
 
@@ -20,9 +22,10 @@ class _Table(NamedTuple):
     domain: np.ndarray
 
 
-def recorded_errors(kind: str) -> pd.DataFrame:
-    """Each peer's test RMSE on each table, averaged over `SEEDS`. Generalising needs three or more sources."""
-    return pd.read_csv(Path(__file__).with_name(f"{kind}_errors.csv"), index_col="table")
+def recorded_errors(kind: str, which: str = "first") -> pd.DataFrame:
+    """Each peer's test RMSE on one of `SETS`, averaged over `SEEDS`. Generalising needs three or more sources."""
+    errors = pd.read_csv(Path(__file__).with_name(f"{kind}_errors.csv"), index_col="table")
+    return errors[LISTING["set"][errors.index] == which].dropna(axis=1, how="all")
 
 
 def split(kind: str, name: str, seed: int) -> splits.Split:

@@ -57,7 +57,8 @@ KNOTS, BUMP_WIDTH = np.linspace(-2.25, 2.25, 6), 1.1
 class _Embedded(NamedTuple):
     """Every hyperparameter is folded in here, row by row, which leaves little to do or differentiate for each pair.
 
-    A pair of arrays holds a product's left and right factor.
+    `loading` holds the left and right factors of what multiplies k. `own` holds the root of each variance that
+    applies only within a domain.
     """
 
     scaled: jax.Array
@@ -89,55 +90,31 @@ class AdaptiveCovariance(Covariance):
 
     def embed(self, params: Params, x: Array, domain: Array) -> _Embedded:
         values, correction = self._split(params, x, domain)
-        scaled, embedding = self._scale(params, values, correction), ()
-        if self.distribution_kernel:
-            basis = self._scale(params, *self._split(params, params["basis"], params["basis_domain"]))
-            sharpness = jnp.exp(params["sharpness"])
-            weights = distribution.neighbour_weights(scaled, domain, basis, params["basis_domain"], sharpness)
-            embedding = distribution.embed(weights, self._network(params, basis, basis), unit=True)  # type: ignore[assignment]
-
-        relative = (params["column_slope"] - params["column_scale"])[params["column"]]
-        slopes = self._scale(params, values, correction, "gaussian_slope")
-        slopes *= jnp.sqrt(jnp.exp(params["linear"]) + jnp.exp(params["slopes"] + 2 * relative))
-        count = len(params["curved"])
-        bumps = jnp.exp(
-            -((((values + correction)[:, None, :count] - params["knots"][:, None]) / params["bump_width"]) ** 2)
-        )
-        curves = (
-            bumps * params["curved"] * params["weight"][:count] * jnp.exp(params["column_curve"] + params["curves"] / 2)
-        )
-
+        scaled, root = self._scale(params, values, correction), values.shape[1] ** 0.5
         in_target = (domain == TARGET)[:, None]
         label_scale = jnp.where(in_target, params["label_scale"], 1)
         loading = label_scale * jnp.where(in_target, params["loading"], 1)
-        loadings = loading, loading
-        if self.distribution_kernel:
-            shut, opened = (jnp.exp(jax.nn.log_sigmoid(sign * params["gate"]) / 2) for sign in (-1, 1))
-            halves = [opened * loading * own / 2**0.5 for own in embedding]
-            loadings = jnp.hstack([shut * loading, *halves]), jnp.hstack([shut * loading, *halves[::-1]])
 
         def departure(name: str) -> jax.Array:
             return label_scale * in_target * jnp.exp(params[name] / 2)
 
-        root = values.shape[1] ** 0.5
         fresh = (x[:, : values.shape[1]] - params["mean_gap"]) * params["weight"]
         departing = [departure("target_linear") * scaled / root, departure("target_fresh_linear") * fresh / root]
         noise, correlation = noise_and_correlation(params, domain)
-        several = label_scale * params["several_sources"]
-        own = {
-            "offset": several * jnp.exp(params["source_offset"] / 2),
-            "shared": several * jnp.exp(params["source_own"] / 2),
-            "network": departure("target_network"),
-            "group": label_scale * (jnp.sqrt(noise * correlation) * x[:, -1])[:, None],
-        }
+        left, right = self._gate(params, scaled, domain)
         return _Embedded(
-            scaled * jnp.exp(params["scale"]),
-            jnp.hstack([slopes, curves.reshape(len(x), -1)]) / root,
-            loadings,
-            jnp.hstack([loading, departure("target_offset"), *departing]),
-            jnp.asarray(domain),
-            jnp.asarray(x[:, -2]),
-            own,
+            scaled=scaled * jnp.exp(params["scale"]),
+            additive=self._additive(params, values, correction) / root,
+            loading=(loading * left, loading * right),
+            offsets=jnp.hstack([loading, departure("target_offset"), *departing]),
+            domain=jnp.asarray(domain),
+            group=jnp.asarray(x[:, -2]),
+            own={
+                "offset": label_scale * params["several_sources"] * jnp.exp(params["source_offset"] / 2),
+                "shared": label_scale * params["several_sources"] * jnp.exp(params["source_own"] / 2),
+                "network": departure("target_network"),
+                "group": label_scale * (jnp.sqrt(noise * correlation) * x[:, -1])[:, None],
+            },
         )
 
     def between(self, params: Params, a: _Embedded, b: _Embedded) -> jax.Array:
@@ -154,8 +131,27 @@ class AdaptiveCovariance(Covariance):
         noise, correlation = noise_and_correlation(params, domain)
         return jnp.where(domain == TARGET, params["label_scale"] ** 2, 1) * noise * (1 - correlation)
 
-    def _network(self, params: Params, a: jax.Array, b: jax.Array) -> jax.Array:
-        return self.kernel(a * jnp.exp(params["scale"]), b * jnp.exp(params["scale"]))
+    def _gate(self, params: Params, scaled: jax.Array, domain: Array) -> tuple[jax.Array, jax.Array]:
+        """The left and right factors of (1 − g) + g·K_P. Each holds half of K_P both ways round, for symmetry."""
+        ones = jnp.ones((len(scaled), 1))
+        if not self.distribution_kernel:
+            return ones, ones
+        basis = self._scale(params, *self._split(params, params["basis"], params["basis_domain"]))
+        sharpness, inputs = jnp.exp(params["sharpness"]), basis * jnp.exp(params["scale"])
+        weights = distribution.neighbour_weights(scaled, domain, basis, params["basis_domain"], sharpness)
+        shut, opened = (jnp.exp(jax.nn.log_sigmoid(sign * params["gate"]) / 2) for sign in (-1, 1))
+        halves = [opened * own / 2**0.5 for own in distribution.embed(weights, self.kernel(inputs, inputs), unit=True)]
+        return jnp.hstack([shut * ones, *halves]), jnp.hstack([shut * ones, *halves[::-1]])
+
+    def _additive(self, params: Params, values: jax.Array, correction: jax.Array) -> jax.Array:
+        """The features of each column's slope and curve."""
+        relative = (params["column_slope"] - params["column_scale"])[params["column"]]
+        slopes = self._scale(params, values, correction, "gaussian_slope")
+        slopes *= jnp.sqrt(jnp.exp(params["linear"]) + jnp.exp(params["slopes"] + 2 * relative))
+        count = len(params["curved"])
+        distances = ((values + correction)[:, None, :count] - params["knots"][:, None]) / params["bump_width"]
+        heights = params["curved"] * params["weight"][:count] * jnp.exp(params["column_curve"] + params["curves"] / 2)
+        return jnp.hstack([slopes, (jnp.exp(-(distances**2)) * heights).reshape(len(values), -1)])
 
     def _split(self, params: Params, x: Array, domain: Array) -> tuple[jax.Array, jax.Array]:
         """The features, less the part of the domains' gap that is removed, and a correction for each."""

@@ -1,6 +1,6 @@
 """The one training loop. It trains several members (seeds or settings) of any objective at once."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from itertools import repeat
@@ -128,10 +128,19 @@ def train(
         carry, best = devices.place(restored, plan.mesh)
     done = next(iter(history.values())).shape[1] if history else 0
 
-    rounds = enumerate(_rounds(objective, plan, carry, data, settings, seed, done), done)
-    for number, (carry, terms) in tqdm(
-        rounds, plan.description, plan.rounds, leave=False, disable=not plan.progress, initial=done
+    # XLA's CPU backend runs convolution gradients about 50 times slower inside a loop or a vmap.
+    is_stepwise = plan.stream or (plan.convolutional and jax.default_backend() == "cpu")
+    hidden = not plan.progress
+    for number in tqdm(
+        range(done, plan.rounds), plan.description, plan.rounds, leave=False, disable=hidden, initial=done
     ):
+        seeds = np.random.SeedSequence([seed, number]).generate_state(count)
+        draws = _draw(objective.draw, plan.drawn_steps, data, settings, seeds)
+        if is_stepwise:
+            carry, terms = _stepwise_round(objective, plan, carry, data, settings, draws)
+        else:
+            run = _only_round if plan.rounds == 1 else _scanned_round
+            carry, terms = run(objective, plan.mesh, carry, data, settings, draws, plan.steps_per_round)
         terms = {name: np.asarray(values)[:, : plan.steps_per_round] for name, values in terms.items()}
         _check_finite(terms, number * plan.steps_per_round)
         record = {name: values.mean(axis=1) for name, values in terms.items()}
@@ -148,27 +157,6 @@ def train(
         if plan.checkpoints:
             plan.checkpoints.save((carry, best), history, is_last=number + 1 == plan.rounds)
     return Trained(jax.device_get(best), history)
-
-
-def _rounds(
-    objective: Objective, plan: Plan, carry: _Carry, data: PyTree, settings: PyTree, seed: int, first: int
-) -> Iterator[tuple[_Carry, Terms]]:
-    """Each round's result. The device already works on the next round while the host looks at one."""
-    # XLA's CPU backend runs convolution gradients about 50 times slower inside a loop or a vmap.
-    is_stepwise = plan.stream or (plan.convolutional and jax.default_backend() == "cpu")
-    run, started = _only_round if plan.rounds == 1 else _scanned_round, []
-    for number in range(first, plan.rounds):
-        seeds = np.random.SeedSequence([seed, number]).generate_state(count_rows(carry.params))
-        draws = _draw(objective.draw, plan.drawn_steps, data, settings, seeds)
-        if is_stepwise:
-            carry, terms = _stepwise_round(objective, plan, carry, data, settings, draws)
-        else:
-            carry, terms = run(objective, plan.mesh, carry, data, settings, draws, plan.steps_per_round)
-        started.append((carry, terms))
-        # Programs that span devices must not overlap, or their exchanges could wait on each other.
-        if is_stepwise or plan.mesh or len(started) > 1:
-            yield started.pop(0)
-    yield from started
 
 
 def over_members(function: Callable[..., PyTree], *trees: PyTree) -> PyTree:

@@ -12,7 +12,7 @@ from shift_core.storage.schema import storable
 
 DRAWS = 4096
 # The Dirichlet prior's total, and how much of a label one held-out label counts for, since errors are not Gaussian.
-CONCENTRATION, LEARNING_RATE = 2.0, 0.5
+CONCENTRATION, LEARNING_RATE = 4.0, 0.5
 # Every blend is charged this many labels at the prior blend's error, which caps what a lucky fit can earn.
 PRIOR_LABELS = 2.0
 # The prior itself leans, at this slower rate, away from predictors that are poor on their own. It stops at this many

@@ -10,6 +10,7 @@ from scr_jax.fitting import Member, Trainer
 from scr_jax.methods import method_parts, parse_method
 from scr_jax.network import Network
 from scr_jax.recipes import Recipe
+from scr_jax.terms import TERMS
 from shift_core.data.rows import Rows
 from shift_core.training import checkpoints
 from shift_core.training import loop as training
@@ -58,7 +59,20 @@ def test_one_step_of_the_objective_matches_the_formula(mix_at):
     assert {name: float(value) for name, value in terms.items()} == pytest.approx(expected, rel=2e-3)
 
 
-@pytest.mark.parametrize("method", method_parts())
+def terms_that_need(what):
+    return "+".join(name for name, term in TERMS.items() if term.needs == what and not term.replaces_mse)
+
+
+# Each method compiles for seconds, so terms that can be joined share a run.
+METHODS = ["mixup", "manifold_mixup", "k_mixup", "c_mixup", "ft+fds", "erm+group_dro", "scr", "ib_irm"]
+METHODS += map(terms_that_need, ("mixed", "domains", "target"))
+
+
+def test_those_methods_have_every_part():
+    assert {part for method in METHODS for part in method.split("+")} == set(method_parts())
+
+
+@pytest.mark.parametrize("method", METHODS)
 def test_every_method_learns_and_records_its_terms(method):
     problem = shifted(target=lambda x: x[:, 1], source=lambda x: x[:, 1])
     domain = np.where(problem.domain > 0, 1 + np.arange(len(problem.y)) % 2, -1)
