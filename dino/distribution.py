@@ -75,8 +75,8 @@ def embed(weights: Array, basis_gram: Array, unit: bool = False) -> Embedding:
 
 
 def distribution_kernel(a: Embedding, b: Embedding) -> jax.Array:
-    """K_P(x, x') = β(x)ᵀ K(X̃, X̃) β(x')."""
-    return exact_dot(a.projected, b.weights.T)
+    """K_P(x, x') = β(x)ᵀ K(X̃, X̃) β(x'). A gradient through `a` alone does not pass the costly product with K."""
+    return exact_dot(a.weights, b.projected.T)
 
 
 def choose_basis(domain: np.ndarray, labelled: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
