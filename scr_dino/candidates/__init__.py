@@ -38,7 +38,7 @@ def _imported(name: str, **arguments: Any) -> Callable[[], ShiftEstimator]:
 
 
 _OUTPUT_KERNEL = "scr_dino.candidates.output_kernel:OutputKernelRegressor"
-_PLAIN_PRIORS = {"ridge": 0.15, "trees": 0.1, "forest": 0.1}
+_PLAIN_PRIORS = {"ridge": 0.15, "trees": 0.1, "forest": 0.05}
 CANDIDATES = {
     "dino": Entry(_imported("dino:DINORegressor", image_weights=None), prior=0.65),
     "dino_pretrained": Entry(_imported("dino:DINORegressor"), prior=0.3),
